@@ -1,0 +1,1 @@
+"""Clinical knowledge as pure functions: no FHIR, network, disk or clock."""

@@ -1,0 +1,90 @@
+"""What a reader found in one patient's record: the input of `assess`."""
+
+import datetime as dt
+from typing import Literal
+
+from msgspec import Struct
+
+from scoring.facts import Fact, Facts, Source
+
+# A part of the record that is read as a whole, and can fail to be.
+Topic = Literal["patient", "smoking", "conditions", "family", "findings"]
+
+
+class Span(Struct, frozen=True, gc=False):
+    """The days on which something can have happened: "2013" is 1 January to 31 December."""
+
+    first: dt.date
+    last: dt.date
+
+
+class SmokingRecord(Struct, frozen=True, omit_defaults=True):
+    """One record of smoking, as it stood on its source's date."""
+
+    source: Source
+    status: Literal["never", "former", "current", "ever"] | None = None
+    pack_years: Fact | None = None
+    quit: Span | None = None
+
+
+class Cancer(Struct, frozen=True, omit_defaults=True):
+    """One record of an invasive cancer, other than non-melanoma skin cancer.
+
+    A "history of" code is `history_only`: its source's date bounds the diagnosis, and is not it.
+    """
+
+    source: Source
+    site: Literal["lung", "thoracic", "extrathoracic", "unstated"]
+    diagnosed: Span | None = None
+    history_only: bool = False
+    metastatic: bool = False
+    under_treatment: bool = False
+
+
+class Finding(Struct, frozen=True, omit_defaults=True):
+    """One nodule at one exam. `facts` holds only what the source states.
+
+    `exam` is shared by the findings of one scan, and `at` is that scan's time, with its zone.
+    `origin` ranks two descriptions of one nodule at one exam, best first; a "mention" only says
+    that there is a nodule, as a problem list does. `exam_facts` are the radiologist's verdict on
+    the whole exam (`reported_*`), which belongs to its most suspicious nodule. A description that
+    is not `complete` could not all be read, so its silence means unknown.
+    """
+
+    id: str
+    exam: str
+    at: dt.datetime | None
+    facts: Facts
+    origin: Literal["coded", "preliminary", "text", "mention"] = "coded"
+    tracking: tuple[str, ...] = ()
+    exam_facts: Facts = {}
+    complete: bool = True
+
+
+class Problem(Struct, frozen=True):
+    """Something in the record that was refused (`refused`), or that a reader should know of."""
+
+    reference: str
+    message: str
+    refused: bool = True
+
+
+class Chart(Struct, frozen=True, omit_defaults=True):
+    """`facts` are the patient's facts that need no date; a table row gives all of them so."""
+
+    patient: str
+    facts: Facts = {}
+    born: Span | None = None
+    smoking: tuple[SmokingRecord, ...] = ()
+    cancers: tuple[Cancer, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    unread: tuple[Topic, ...] = ()
+    problems: tuple[Problem, ...] = ()
+
+
+class Correction(Struct, frozen=True, omit_defaults=True):
+    """A clinician's word on a fact of one finding or, without a finding, of the patient."""
+
+    name: str
+    fact: Fact
+    finding: str | None = None

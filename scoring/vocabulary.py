@@ -1,0 +1,196 @@
+"""Every fact that we know of: its name in columns, JSON and the API, and what silence means."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from scoring.facts import Value
+
+ACTIONS = (
+    "none", "optional-ct", "ct", "screening-ct", "pet-ct", "biopsy", "resection", "mdt",
+    "specialist",
+)  # fmt: skip
+CATEGORIES = ("0", "1", "2", "3", "4A", "4B", "4X")
+LOBES = ("RUL", "RML", "RLL", "LUL", "lingula", "LLL")
+
+
+class ImplausibleValueError(ValueError):
+    """A value that its fact cannot take. The message starts with the fact's name."""
+
+
+class Spec(Struct, frozen=True):
+    """What one fact can hold.
+
+    When a source is silent, a fact with a `usual` value is assumed to have it, a `needed` fact is
+    unknown, and any other is simply absent (there was no PET).
+
+    A number outside `limits` is refused. `probes` are the values that an unknown is tried at; for
+    a number, the first and the last are the plausible bounds behind a score's low and high.
+    """
+
+    label: str
+    kind: Literal["flag", "choice", "number", "count"]
+    usual: Value | None = None
+    needed: bool = False
+    choices: tuple[str, ...] = ()
+    unit: str = ""
+    limits: tuple[float, float] = (0, 0)
+    probes: tuple[Value, ...] = ()
+
+
+def _flag(label: str, usual: bool | None = False) -> Spec:
+    return Spec(label, "flag", usual, probes=(False, True))
+
+
+def _choice(label: str, *choices: str, usual: str | None = None, needed: bool = False) -> Spec:
+    return Spec(label, "choice", usual, needed, choices, probes=choices)
+
+
+def _number(
+    label: str, unit: str, low: float, high: float, *probes: float, needed: bool = False
+) -> Spec:
+    return Spec(label, "number", None, needed, unit=unit, limits=(low, high), probes=probes)
+
+
+def _diameter(label: str) -> Spec:
+    # One probe in each size band of the three guidelines.
+    return _number(label, "mm", 0.5, 200, 1, 4.5, 5.2, 7, 8, 12, 20, 30)
+
+
+def _volume(label: str) -> Spec:
+    return _number(label, "mm³", 0.1, 4_200_000, 1, 50, 90, 200, 280, 1000, 14_000)
+
+
+def _solid_part(label: str) -> Spec:
+    return _number(label, "mm", 0, 200, 1, 5, 7, 8, 9, 30)
+
+
+PATIENT: dict[str, Spec] = {
+    "age": _number("Age", "years", 0, 120, 18, 100, needed=True),
+    "sex": _choice("Sex", "female", "male", needed=True),
+    "smoking": _choice("Smoking", "never", "former", "current", "ever", needed=True),
+    "pack_years": _number("Pack-years", "", 0, 400, 0, 100, needed=True),
+    "years_since_quit": _number("Time since quitting", "years", 0, 100, 0, 50, needed=True),
+    "cancer_history": _flag("Earlier cancer"),
+    "cancer_extrathoracic": _flag("Earlier cancer outside the chest"),
+    "cancer_lung": _flag("Earlier lung cancer"),
+    "cancer_active": _flag("Active cancer"),
+    "years_since_cancer": _number("Time since the cancer diagnosis", "years", 0, 120, 0, 120),
+    "lung_metastases": _flag("Known lung metastases"),
+    "family_lung_cancer": _flag("Lung cancer in the family"),
+    "family_cancer": _flag("Cancer in the family"),
+    "emphysema": _flag("Emphysema"),
+    "fibrosis": _flag("Pulmonary fibrosis"),
+    "carcinogen_exposure": _flag("Asbestos, radon or uranium exposure"),
+    "immunocompromised": _flag("Immunocompromised"),
+    "specialist_care": _flag("In oncology or transplant care", None),
+    "deceased": _flag("Deceased", None),
+}
+
+# What the nodule is like. A later exam that is silent on one of these leaves it standing.
+APPEARANCE: dict[str, Spec] = {
+    "setting": _choice("Setting", "incidental", "screening", usual="incidental"),
+    "composition": _choice("Composition", "solid", "part-solid", "ground-glass", usual="solid"),
+    "lobe": _choice("Lobe", *LOBES, needed=True),
+    "spiculated": _flag("Spiculation"),
+    "lobulated": _flag("Lobulation"),
+    "clear_border": _flag("Clear border"),
+    "calcification": _choice("Calcification", "none", "benign", "other", usual="none"),
+    "fat": _flag("Fat in the nodule", None),
+    "vacuole": _flag("Vacuole"),
+    "pleural_indentation": _flag("Pleural indentation"),
+    "perifissural": _flag("Typical perifissural shape"),
+    "airway": _choice("Airway nodule", "subsegmental", "segmental"),
+    "cyst": _choice("Cyst", "thin-walled", "thick-walled", "multilocular"),
+    "proven_benign": _flag("Proven benign", None),
+    "suv_max": _number("SUVmax", "", 0, 100, 0, 2.5, 10, 20),
+    "fdg_uptake": _choice("FDG uptake", "absent", "faint", "moderate", "intense"),
+}
+
+SIZE: dict[str, Spec] = {
+    "long_axis_mm": _diameter("Long axis"),
+    "short_axis_mm": _diameter("Short axis"),
+    "mean_diameter_mm": _diameter("Mean diameter"),
+    "volume_mm3": _volume("Volume"),
+    "solid_part_mm": _solid_part("Solid part"),
+}
+
+# What holds for one exam only.
+EXAM: dict[str, Spec] = {
+    "nodule_count": Spec("Nodule count", "count", 1, limits=(1, 200), probes=(1, 10)),
+    "solitary": _flag("Solitary", None),
+    "multiple": _flag("Several nodules of this kind", None),
+    "adenopathy": _flag("Hilar or mediastinal adenopathy", None),
+    "partial_scan": _flag("Seen on a scan of part of the chest", None),
+    "significant_finding": _flag("Significant other finding", None),
+    "reported_category": _choice("Radiologist's Lung-RADS category", *CATEGORIES),
+    "reported_action": _choice("Radiologist's advice", *ACTIONS),
+    "reported_months": _number("Radiologist's CT interval", "months", 0, 60),
+}
+
+CHANGE: dict[str, Spec] = {
+    "new": _flag("New", None),
+    "resolved": _flag("Resolved", None),
+    "reported_change": _choice("Reported change", "unchanged", "larger", "smaller"),
+    "cyst_growth": _choice("Growing part of the cyst", "cystic", "wall", "locules"),
+    "prior_long_axis_mm": _diameter("Earlier long axis"),
+    "prior_short_axis_mm": _diameter("Earlier short axis"),
+    "prior_mean_diameter_mm": _diameter("Earlier mean diameter"),
+    "prior_solid_part_mm": _solid_part("Earlier solid part"),
+    "prior_volume_mm3": _volume("Earlier volume"),
+    "prior_category": _choice("Earlier Lung-RADS category", *CATEGORIES),
+    "days_since_prior": _number("Time since the earlier CT", "days", 0.5, 20_000),
+}
+
+# Computed from the others, and never taken from a source.
+DERIVED: dict[str, Spec] = {
+    "growth_mm_per_3_months": _number("Growth in three months", "mm", 0, 400, 0, 10),
+    "doubling_time_days": _number("Volume doubling time", "days", 0, 1e9),
+    # The probability that a guideline acts on, with a probe in each of their bands.
+    "risk": _number("Probability of malignancy", "", 0, 1, 0, 0.07, 0.2, 0.5, 0.67, 1),
+}
+
+NODULE = APPEARANCE | SIZE | EXAM | CHANGE
+INPUTS = PATIENT | NODULE
+SPECS = INPUTS | DERIVED
+
+
+def check(name: str, value: Value) -> Value:
+    """Return the value if the fact can take it."""
+    spec = INPUTS[name]
+    if spec.kind == "flag":
+        if isinstance(value, bool):
+            return value
+        raise ImplausibleValueError(f"{name}: must be yes or no")
+    if spec.kind == "choice":
+        if value in spec.choices:
+            return value
+        raise ImplausibleValueError(f"{name}: must be one of {', '.join(spec.choices)}")
+    if isinstance(value, bool | str):
+        raise ImplausibleValueError(f"{name}: must be a number")
+    low, high = spec.limits
+    if not low <= value <= high:
+        allowed = f"{low:,} to {high:,} {spec.unit}".strip()
+        raise ImplausibleValueError(f"{name}: {value} is implausible (allowed: {allowed})")
+    if value == int(value):
+        return int(value)  # so that 21 and 21.0 are one value, in a digest too
+    if spec.kind == "count":
+        raise ImplausibleValueError(f"{name}: must be a whole number")
+    return value
+
+
+def check_sizes(sizes: dict[str, float]) -> None:
+    """Refuse one nodule's sizes where they contradict each other."""
+    for prefix in ("", "prior_"):
+        long_axis = sizes.get(f"{prefix}long_axis_mm")
+        whole = long_axis or sizes.get(f"{prefix}mean_diameter_mm")
+        for part, most in (
+            ("short_axis_mm", long_axis),
+            ("mean_diameter_mm", long_axis),
+            ("solid_part_mm", whole),
+        ):
+            size = sizes.get(prefix + part)
+            if size and most and size > most:
+                raise ImplausibleValueError(
+                    f"{prefix}{part}: {size:g} mm is more than the nodule's {most:g} mm"
+                )
