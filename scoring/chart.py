@@ -70,7 +70,11 @@ class Problem(Struct, frozen=True):
 
 
 class Chart(Struct, frozen=True, omit_defaults=True):
-    """`facts` are the patient's facts that need no date; a table row gives all of them so."""
+    """`facts` are the patient's facts that need no date; a table row gives all of them so.
+
+    `unread` names what a failed search left out, which the next try may find. `unread_reports`
+    arrived but cannot be read, such as a scanned page; each source's `quote` says why.
+    """
 
     patient: str
     facts: Facts = {}
@@ -79,6 +83,7 @@ class Chart(Struct, frozen=True, omit_defaults=True):
     cancers: tuple[Cancer, ...] = ()
     findings: tuple[Finding, ...] = ()
     unread: tuple[Topic, ...] = ()
+    unread_reports: tuple[Source, ...] = ()
     problems: tuple[Problem, ...] = ()
 
 
