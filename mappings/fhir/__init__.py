@@ -1,0 +1,1 @@
+"""FHIR R4 resources to facts, and assessments to FHIR R4 resources."""

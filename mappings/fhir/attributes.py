@@ -1,0 +1,163 @@
+"""What the answers of one coded nodule say of it."""
+
+from msgspec.structs import replace
+
+from mappings.fhir.index import Index
+from mappings.fhir.quantities import read_number
+from mappings.fhir.resources import Answer, Observation
+from scoring.facts import Fact, Facts, Source, Value, ends_of, number_of, recorded, unknown
+from scoring.vocabulary import INPUTS, SIZE, ImplausibleValueError, check, check_sizes
+
+# Questions that take a number: the fact that each gives, and its measure.
+NUMBERS = {
+    "long_axis_mm": ("long_axis_mm", "mm"),
+    "size": ("long_axis_mm", "mm"),
+    "short_axis_mm": ("short_axis_mm", "mm"),
+    "other-axis": ("short_axis_mm", "mm"),
+    "mean_diameter_mm": ("mean_diameter_mm", "mm"),
+    "solid_part_mm": ("solid_part_mm", "mm"),
+    "volume_mm3": ("volume_mm3", "mm3"),
+    "suv_max": ("suv_max", "suv"),
+}
+# These give way to a question that names its axis, and among themselves the largest counts.
+VAGUE = ("size", "other-axis")
+# What is unknown when the answer to a question cannot be understood.
+AT_STAKE = {
+    "composition": ("composition",),
+    "margin": ("spiculated", "lobulated", "clear_border"),
+    "calcification": ("calcification",),
+    "vacuole": ("vacuole",),
+    "nodule_count": ("nodule_count",),
+}
+# The answer "present" or "absent" to a question.
+BY_PRESENCE = {
+    "calcification": {"present": "calcification=benign|other", "absent": "calcification=none"},
+    "vacuole": {"present": "vacuole=yes", "absent": "vacuole=no"},
+}
+
+
+class Attributes:
+    """Collects statements, and gives one fact for each name."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._stated: dict[str, list[Fact]] = {}
+        self._vague: dict[str, list[Fact]] = {}
+        self.presence = "present"
+
+    def read(self, observation: Observation, source: Source, *, is_nodule: bool) -> None:
+        meaning = self._index.terminology.meaning
+        asked = [(*meaning("nodule_questions", it.code), "")[0] for it in observation.answers]
+        if is_nodule and not asked[0]:  # a nodule's own value is its size or its presence
+            is_size = observation.value_quantity or observation.value_range
+            asked[0] = "size" if is_size else "presence"
+        answers = list(zip(asked, observation.answers, strict=True))
+        derivations = {self._word(it) for question, it in answers if question == "derivation"}
+        for question, answer in answers:
+            if question == "suv_max":
+                self._read_suv(observation, answer, source, derivations)
+            elif question in NUMBERS:
+                self._read_number(observation, answer, question, source)
+            else:
+                self._read_code(observation, answer, question, source)
+
+    def facts(self, nodule: Observation) -> Facts:
+        facts = {name: max(said, key=_top) for name, said in self._vague.items()}
+        facts |= {name: _agree(said) for name, said in self._stated.items()}
+        while True:
+            try:
+                check_sizes({name: size for name in SIZE if (size := number_of(facts, name))})
+            except ImplausibleValueError as error:
+                self._index.refuse(nodule, str(error))
+                name = str(error).partition(":")[0]
+                facts[name] = unknown(*facts[name].sources, note=str(error))
+            else:
+                return facts
+
+    def _read_number(
+        self, holder: Observation, answer: Observation | Answer, question: str, source: Source
+    ) -> None:
+        name, measure = NUMBERS[question]
+        try:
+            fact = read_number(answer, name, measure, source)
+        except ImplausibleValueError as error:
+            self._index.refuse(holder, str(error))
+            fact = unknown(source, note=str(error))
+        if fact:
+            (self._vague if question in VAGUE else self._stated).setdefault(name, []).append(fact)
+
+    def _read_suv(
+        self, holder: Observation, answer: Observation | Answer, source: Source, kinds: set[str]
+    ) -> None:
+        if kinds and "maximum" not in kinds:
+            return
+        before = len(self._stated.get("suv_max", ()))
+        self._read_number(holder, answer, "suv_max", source)
+        said = self._stated.get("suv_max", [])
+        if not kinds and len(said) > before and said[-1].value is not None:
+            said[-1] = replace(said[-1], state="assumed", note="an SUV, taken as the maximum")
+
+    def _read_code(
+        self, holder: Observation, answer: Observation | Answer, question: str, source: Source
+    ) -> None:
+        meaning = self._index.terminology.meaning
+        value = answer.value_codeable_concept
+        word = self._word(answer)
+        statements = meaning("nodule_answers", value)
+        if question == "presence" and word in ("absent", "uncertain"):
+            self.presence = word
+        elif word in BY_PRESENCE.get(question, ()):
+            statements = (BY_PRESENCE[question][word],)
+        elif question == "calcification":
+            statements = meaning("calcification_answers", value) or statements
+        elif word != "absent" and (word or not question or question == "presence"):
+            # The question can be the statement, as in "spiculated: true".
+            statements = statements or meaning("nodule_answers", answer.code)
+        if not statements and question in AT_STAKE:
+            if value.coding or value.text:
+                self._index.note_unmapped(holder, value)
+            if value.coding or value.text or answer.value_string or answer.data_absent_reason:
+                statements = tuple(f"{name}=?" for name in AT_STAKE[question])
+        for statement in statements:
+            name, _, text = statement.partition("=")
+            if text and name != "lobe":
+                self._stated.setdefault(name, []).append(_fact(name, text, source))
+
+    def _word(self, answer: Observation | Answer) -> str:
+        if answer.value_boolean is not None:
+            return "present" if answer.value_boolean else "absent"
+        return (*self._index.terminology.meaning("qualifiers", answer.value_codeable_concept), "")[
+            0
+        ]
+
+
+def _fact(name: str, text: str, source: Source) -> Fact:
+    """The fact of a statement in a table: a value, alternatives joined by "|", or "?"."""
+    if text == "?":
+        return unknown(source, note="the coded answer does not tell")
+    values = tuple(_value(name, part) for part in text.split("|"))
+    return recorded(values[0], source) if len(values) == 1 else unknown(source, within=values)
+
+
+def _value(name: str, text: str) -> Value:
+    kind = INPUTS[name].kind
+    return check(
+        name, text == "yes" if kind == "flag" else text if kind == "choice" else float(text)
+    )
+
+
+def _top(fact: Fact) -> float:
+    return (ends_of(fact) or (0, 0))[1]
+
+
+def _agree(said: list[Fact]) -> Fact:
+    """A value beats a doubt, and two different values make one."""
+    definite = [fact for fact in said if fact.state == "recorded"]
+    definite = definite or [fact for fact in said if fact.value is not None]
+    values = sorted({fact.value for fact in definite if fact.value is not None})
+    if len(values) > 1:
+        sources = dict.fromkeys(source for fact in definite for source in fact.sources)
+        within = tuple(values) if isinstance(values[0], str) else (values[0], values[-1])
+        within = () if isinstance(values[0], bool) else within
+        return unknown(*sources, within=within, note="the record gives different values")
+    return definite[0] if definite else max(said, key=lambda fact: len(fact.within))

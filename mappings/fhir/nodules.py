@@ -1,0 +1,199 @@
+"""Coded nodules: an Observation, with its members and the structure that it is about."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from mappings.fhir.attributes import Attributes
+from mappings.fhir.exams import Exam, Exams
+from mappings.fhir.history import meaning_of_disease
+from mappings.fhir.index import Index
+from mappings.fhir.resources import (
+    BodyStructure,
+    Condition,
+    Identifier,
+    Observation,
+    Reference,
+    each,
+)
+from mappings.fhir.sites import lobe_fact, lobes_of
+from mappings.terminology import Concept, meaning_of_words
+from scoring.chart import Finding
+from scoring.facts import Facts, recorded, unknown
+
+MAX_MEMBER_DEPTH = 4
+SEVERAL = (2, 10)  # the count of "multiple nodules"
+Origin = Literal["coded", "preliminary"]
+
+
+class CodedNodules:
+    """`verdicts` holds, by exam, a Lung-RADS category that names no single nodule."""
+
+    def __init__(self, index: Index, exams: Exams) -> None:
+        self._index = index
+        self._exams = exams
+        self.findings: list[Finding] = []
+        self.verdicts: dict[str, Facts] = {}
+        observations = index.all(Observation)
+        self._roles = {it.key: self._role(it) for it in observations}
+        self._pointing_at: dict[str, list[Observation]] = {}
+        for observation in observations:
+            if self._roles[observation.key] in ("attribute", "lung-rads"):
+                self._attach(observation)
+        roots = [it for it in observations if self._roles[it.key].startswith("nodule")]
+        members = {root.key: self._members(root) for root in roots}
+        owned = {member.key for found, _ in members.values() for member in found}
+        for root in roots:
+            found, complete = members[root.key]
+            is_group = any(self._roles.get(it.key) in ("nodule", "nodules") for it in found)
+            if not is_group and (root.key not in owned or self._roles[root.key] != "nodule-size"):
+                self._read_nodule(root, found, complete=complete)
+
+    def _role(self, observation: Observation) -> str:
+        meaning = self._index.terminology.meaning
+        code = observation.code
+        role = meaning("imaging_observations", code)
+        is_question = meaning("nodule_questions", code)
+        if role == ("nodule-of-any-organ",) and is_question:
+            return "nodule-size"
+        if role in ((), ("measurement-group",)) and not is_question:
+            role = meaning("imaging_observations", observation.value_codeable_concept)
+        if not role and not is_question and meaning_of_words("observation", code.name) == "nodule":
+            self._index.note_unmapped(observation, code)
+        return role[0] if role else "attribute" if is_question else ""
+
+    def _attach(self, observation: Observation) -> None:
+        """Give a measurement or a category to what it points at, and a category to its exam."""
+        links = (*observation.derived_from, *_structure_links(observation))
+        keys = [self._index.target(observation, it) for it in links]
+        if self._roles[observation.key] == "lung-rads":
+            exam = self._exams.of(observation)
+            attributes = Attributes(self._index)
+            attributes.read(observation, observation.source(exam.when), is_nodule=False)
+            category = attributes.facts(observation).get("reported_category")
+            if category and not self._index.is_future(exam.when):
+                verdict = self.verdicts.setdefault(exam.id, {"reported_category": category})
+                if str(category.value) > str(verdict["reported_category"].value):
+                    verdict["reported_category"] = category
+            keys = [key for key in keys if self._roles.get(key, "").startswith("nodule")]
+            if len(keys) > 1:
+                return
+        for key in keys:
+            self._pointing_at.setdefault(key, []).append(observation)
+
+    def _members(self, root: Observation) -> tuple[list[Observation], bool]:
+        """Its members at any depth, and whether all of them could be read."""
+        found = {root.key: root}
+        level, complete = [root], True
+        for _ in range(MAX_MEMBER_DEPTH + 1):
+            parents, level = level, []
+            for parent in parents:
+                members = self._index.follow(parent, parent.has_member, Observation, needed=True)
+                complete &= not parent.dropped and not self._index.lacks(parent, parent.has_member)
+                level += [it for it in members if it.key not in found]
+                found |= {it.key: it for it in members}
+        return list(found.values())[1:], complete and not level
+
+    def _read_nodule(
+        self, root: Observation, members: list[Observation], *, complete: bool
+    ) -> None:
+        if root.specimen or root.status == "registered":  # a specimen's tumour is already out
+            return
+        structures = self._index.follow(root, _structure_links(root), BodyStructure, needed=True)
+        lobes = lobes_of(self._index.terminology, _sites([root, *members], structures))
+        if lobes is None and self._roles[root.key] not in ("nodule", "nodules"):
+            return
+        exam = self._exams.of(root)
+        if self._index.is_future(exam.when):
+            return
+        parts = {it.key: it for it in (root, *members, *self._about(root, structures, exam))}
+        attributes = Attributes(self._index)
+        for part in parts.values():
+            attributes.read(part, part.source(exam.when), is_nodule=part is root)
+        source = root.source(exam.when)
+        facts = attributes.facts(root)
+        tracking = self._tracking(list(parts.values()), structures)
+        if attributes.presence == "absent":
+            if not tracking:  # "no nodule", which does not say that a known one has gone
+                return
+            facts = {"resolved": recorded(True, source)}
+        if lobes is not None:
+            facts["lobe"] = lobe_fact(lobes, source)
+        is_final = root.status != "preliminary" and attributes.presence != "uncertain"
+        origin: Origin = "coded" if is_final else "preliminary"
+        self.findings.append(
+            Finding(root.key, exam.id, None, facts, origin, tracking, {}, complete)
+        )
+
+    def _about(
+        self, root: Observation, structures: list[BodyStructure], exam: Exam
+    ) -> Iterator[Observation]:
+        """Observations of the same scan that point at the nodule, or at its structure."""
+        for observation in self._pointing_at.get(root.key, ()):
+            if not self._index.is_future(observation.when):
+                yield observation
+        for structure in structures:
+            for observation in self._pointing_at.get(structure.key, ()):
+                if self._exams.of(observation) is exam:
+                    yield observation
+
+    def _tracking(
+        self, parts: list[Observation], structures: list[BodyStructure]
+    ) -> tuple[str, ...]:
+        """Its UIDs. A label such as "Nodule 1" can be reused, so it counts only without one."""
+        identifiers = [it for structure in structures for it in structure.identifier]
+        typed: list[Identifier] = []
+        for part in parts:
+            inline = (it for link in part.focus for it in link.body_structure)
+            identifiers += [it for structure in inline for it in each(structure.identifier)]
+            typed += part.identifier
+            typed += [Identifier(type=it.code, value=it.value_string) for it in part.answers]
+        meaning = self._index.terminology.meaning
+        for question in ("tracking-uid", "tracking-label"):
+            values = {
+                it.value
+                for it in (*identifiers, *typed)
+                if it.value and meaning("nodule_questions", it.type) == (question,)
+            }
+            if values:
+                return tuple(sorted({value.removeprefix("urn:oid:") for value in values}))
+        return tuple(sorted({it.value for it in identifiers if it.value}))
+
+
+def read_mentions(index: Index) -> list[Finding]:
+    """The nodules on the problem list."""
+    findings = []
+    for condition in index.until_now(Condition):
+        words = meaning_of_disease(index, condition, condition.code)
+        if words in (("nodule",), ("nodule?",)) and not index.is_over(condition):
+            source = condition.source()
+            sites = [concept for site in condition.body_site for concept in site.concepts]
+            lobes = lobes_of(index.terminology, sites)
+            facts = {} if lobes is None else {"lobe": lobe_fact(lobes, source)}
+            if index.terminology.meaning("imaging_observations", condition.code) == ("nodules",):
+                facts["nodule_count"] = unknown(source, within=SEVERAL)
+            at = condition.when.at if condition.when else None
+            findings.append(Finding(condition.key, condition.key, at, facts, "mention"))
+    return findings
+
+
+def _structure_links(observation: Observation) -> list[Reference]:
+    """R4's `focus`, R5's `bodyStructure`, or the extensions that stand for it."""
+    links = [*observation.focus, observation.body_structure]
+    extensions = (
+        *observation.extension,
+        *(observation.body_site.extension if observation.body_site else ()),
+    )
+    links += [
+        it.value_reference for it in extensions if it.url.endswith(("bodyStructure", "bodySite"))
+    ]
+    return [link for link in links if link and link.reference]
+
+
+def _sites(parts: list[Observation], structures: list[BodyStructure]) -> Iterator[Concept]:
+    for part in parts:
+        yield from part.body_site.concepts if part.body_site else ()
+        yield from (answer.value_codeable_concept for answer in part.answers)
+    for structure in structures:
+        yield from (structure.location, *structure.location_qualifier)
+        for included in structure.included_structure:
+            yield from (included.structure, included.laterality)

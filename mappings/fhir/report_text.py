@@ -1,0 +1,63 @@
+"""A report's document, parsed. This can take long, so a server does it off its event loop."""
+
+import base64
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from mappings.fhir.documents import Document, Part
+from mappings.fhir.resources import DECODING_ERRORS, Binary, decode
+from mappings.reports.documents import UnreadableError, text_of
+from mappings.reports.reader import Reading, read_report
+
+# By URL: the body of the reply, and its Content-Type.
+Fetched = Mapping[str, tuple[bytes, str]]
+
+
+def read_document(document: Document, fetched: Fetched | None = None) -> Reading:
+    """`fetched` holds the replies for `document.urls`, each a file or a Binary resource.
+
+    If the full text cannot be read, the Reading says why, and has what the summary states.
+    """
+    cause = document.gap
+    if document.parts:
+        try:
+            texts = [text_of(*_content(part, fetched or {})) for part in document.parts]
+        except UnreadableError as error:
+            cause = str(error)
+        else:
+            reading = read_report("\n\n".join(dict.fromkeys(texts)), document.source)
+            if not reading.unread:
+                return replace(reading, unread=cause)
+            cause = reading.unread
+    try:
+        summary = text_of(document.summary.encode(), "text/html")
+    except UnreadableError as error:
+        return Reading(unread=cause or str(error))
+    reading = read_report(summary, document.source)
+    return replace(reading, unread=cause or reading.unread)
+
+
+def _content(part: Part, fetched: Fetched) -> tuple[bytes, str]:
+    if part.base64:
+        return _from_base64(part.base64), part.content_type or "text/plain"
+    if part.url not in fetched:
+        raise UnreadableError("The report's attachment is not available")
+    body, content_type = fetched[part.url]
+    if "json" not in content_type:
+        is_generic = not content_type or "octet-stream" in content_type
+        return body, part.content_type if is_generic else content_type
+    try:
+        binary, _ = decode("Binary", body)
+    except DECODING_ERRORS:
+        binary = None
+    if not isinstance(binary, Binary) or not binary.data:
+        raise UnreadableError("The server did not answer with the report's attachment")
+    return _from_base64(binary.data), binary.content_type or part.content_type
+
+
+def _from_base64(text: str) -> bytes:
+    try:
+        return base64.b64decode("".join(text.split()), validate=True)
+    except ValueError as error:
+        raise UnreadableError("The report's attachment is not valid base64") from error

@@ -1,0 +1,155 @@
+"""Smoking records, from Observations and from the problem list."""
+
+import datetime as dt
+from collections.abc import Iterator
+from typing import Literal
+
+from mappings.fhir.dates import DAYS_PER_YEAR, When, add_years
+from mappings.fhir.index import Index
+from mappings.fhir.quantities import convert, quantity_of, read_number
+from mappings.fhir.resources import Answer, Condition, Observation, Quantity
+from mappings.terminology import Concept, meaning_of_words
+from scoring.chart import SmokingRecord, Span
+from scoring.facts import Fact, Source, recorded, unknown
+from scoring.vocabulary import ImplausibleValueError, check
+
+Status = Literal["never", "former", "current", "ever"]
+# One record can hold several, such as former cigarettes and current cigars. The first wins.
+STATUSES: tuple[Status, ...] = ("current", "former", "ever", "never")
+Answers = dict[str, list[Observation | Answer]]
+MAX_PACKS_PER_DAY = 8
+
+
+def read_smoking(index: Index) -> tuple[SmokingRecord, ...]:
+    sheets = [it for it in _sheets(index) if not index.is_future(it[1])]
+    years_by_day: dict[dt.date | None, set[float]] = {}
+    for _, when, answers in sheets:
+        for answer in answers.get("years_smoked", ()):
+            if years := convert(quantity_of(answer), "years"):
+                years_by_day.setdefault(when.day if when else None, set()).add(years)
+    records: list[SmokingRecord | None] = []
+    for observation, when, answers in sheets:
+        source = observation.source(when)
+        durations = years_by_day.get(source.date, set())
+        records.append(_record(index, observation, source, answers, durations))
+    records += [_from_condition(index, condition) for condition in index.all(Condition)]
+    said = [it for it in records if it and (it.status or it.pack_years or it.quit)]
+    return tuple(sorted(said, key=lambda it: it.source.date or dt.date.min))
+
+
+def _sheets(index: Index) -> Iterator[tuple[Observation, When | None, Answers]]:
+    """Each Observation about smoking, with its date and its answers by question."""
+    sheets = {}
+    panel_dates = {}
+    for observation in index.all(Observation):
+        if answers := _answers(index, observation):
+            sheets[observation.key] = observation, answers
+            # A panel's members are found by their own codes, so none needs to be fetched.
+            for member in observation.has_member:
+                panel_dates[index.target(observation, member)] = _date(observation)
+    for key, (observation, answers) in sheets.items():
+        yield observation, _date(observation) or panel_dates.get(key), answers
+
+
+def _answers(index: Index, observation: Observation) -> Answers:
+    meaning = index.terminology.meaning
+    answers: Answers = {}
+    for answer in observation.answers:
+        if question := meaning("smoking_questions", answer.code):
+            answers.setdefault(question[0], []).append(answer)
+    if meaning("smoking_statuses", observation.code):  # CHBase repeats the answer as the question
+        answers.setdefault("status", []).append(observation)
+    if not answers and meaning_of_words("observation", observation.code.name) == "smoking":
+        index.note_unmapped(observation, observation.code)
+    return answers
+
+
+def _date(observation: Observation) -> When | None:
+    """A period is the years of smoking, so it dates the record only if nothing else does."""
+    period = observation.effective_period
+    if period and period.end:
+        return observation.issued or period.end
+    return observation.when
+
+
+def _record(
+    index: Index, observation: Observation, source: Source, answers: Answers, years: set[float]
+) -> SmokingRecord:
+    asked = (*answers.get("status", ()), *answers.get("panel", ()))
+    status = _status(index, observation, [it.value_codeable_concept for it in asked])
+    packs = _first_number(answers, "packs_per_day", "packs/day")
+    quit_ = _quit(index, answers, source)
+    period = observation.effective_period
+    if packs and period and period.start and period.end:
+        # The University of Utah's convention: the period is the time smoked at that rate.
+        last_day = min(period.end.day, index.as_of)
+        years = years or {(last_day - period.start.day).days / DAYS_PER_YEAR}
+        if status == "former" and not index.is_future(period.end):
+            quit_ = quit_ or period.end.span
+    try:
+        pack_years = _pack_years(answers, packs, years, source)
+    except ImplausibleValueError as error:
+        index.refuse(observation, str(error))
+        pack_years = unknown(source, note=str(error))
+    return SmokingRecord(source, status, pack_years, quit_)
+
+
+def _status(index: Index, holder: Observation, values: list[Concept]) -> Status | None:
+    words: set[str] = set()
+    for value in values:
+        meanings = index.terminology.meanings("smoking_statuses", value)
+        if not meanings and (value.coding or value.text):
+            index.note_unmapped(holder, value)
+        words.update(*meanings)
+    return next((status for status in STATUSES if status in words), None)
+
+
+def _pack_years(
+    answers: Answers, packs: float | None, years: set[float], source: Source
+) -> Fact | None:
+    for answer in answers.get("pack_years", ()):
+        if fact := read_number(answer, "pack_years", "pack-years", source):
+            return fact
+    # No packs a day now says nothing of the years before.
+    if not packs or len(years) != 1:
+        return None
+    if not 0 < packs <= MAX_PACKS_PER_DAY:
+        raise ImplausibleValueError(f"pack_years: {packs:g} packs a day is implausible")
+    (duration,) = years
+    amount = check("pack_years", round(packs * duration, 1))
+    return recorded(amount, source, note=f"{packs:g} packs a day for {duration:.1f} years")
+
+
+def _quit(index: Index, answers: Answers, source: Source) -> Span | None:
+    for answer in answers.get("quit_date", ()):
+        if (when := answer.value_date_time or _written_date(answer)) and not index.is_future(when):
+            return when.span
+    years = _first_number(answers, "years_since_quit", "years")
+    if years is not None and source.date and 0 <= years <= 100:
+        day = add_years(source.date, -years)
+        return Span(day, day)
+    return None
+
+
+def _written_date(answer: Observation | Answer) -> When | None:
+    try:
+        return When(answer.value_string.strip())
+    except ValueError:
+        return None
+
+
+def _first_number(answers: Answers, question: str, measure: str) -> float | None:
+    given: Iterator[Quantity | None] = map(quantity_of, answers.get(question, ()))
+    exact = (convert(it, measure) for it in given if it and not it.comparator)
+    return next((value for value in exact if value is not None), None)
+
+
+def _from_condition(index: Index, condition: Condition) -> SmokingRecord | None:
+    words = index.terminology.meaning("smoking_statuses", condition.code)
+    status = next((status for status in STATUSES if status in words), None)
+    if status is None or index.is_future(condition.when):
+        return None
+    when = condition.when if index.is_future(condition.recorded_date) else condition.recorded_date
+    if status == "current" and index.is_over(condition):
+        status = "ever"  # a closed problem may only have been tidied away
+    return SmokingRecord(condition.source(when), status)

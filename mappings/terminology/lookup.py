@@ -1,0 +1,118 @@
+"""Looking a code up, with or without a site's local codes."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct
+
+from mappings.terminology.local_codes import LocalCodesError, read_local_codes
+from mappings.terminology.tables import ICD, TABLES, VERSION, Code, normalise
+
+Meaning = tuple[str, ...]
+
+_INDEX = {
+    name: {normalise(code.system, code.code): meaning for code, meaning in rows}
+    for name, rows in TABLES.items()
+}
+
+
+class Coding(Struct, frozen=True, gc=False):
+    system: str = ""
+    code: str = ""
+    display: str = ""
+
+
+class Concept(Struct, frozen=True, gc=False):
+    """A FHIR CodeableConcept."""
+
+    coding: tuple[Coding, ...] = ()
+    text: str = ""
+
+    @property
+    def name(self) -> str:
+        """Everything that it is called."""
+        return "; ".join(filter(None, (self.text, *(it.display for it in self.coding))))
+
+
+class Terminology:
+    """The standard tables, and a site's local codes. A table is named for its CSV file."""
+
+    def __init__(self, local: Iterable[tuple[Code, Code]] = ()) -> None:
+        self._local = tuple(local)
+        self._standard_of: dict[tuple[str, str], list[tuple[str, str]]] = {}
+        for ours, standard in self._local:
+            targets = self._standard_of.setdefault(normalise(ours.system, ours.code), [])
+            targets.append(normalise(standard.system, standard.code))
+        digest = hashlib.sha256(repr(sorted(self._local)).encode()).hexdigest()[:8]
+        self.version = f"{VERSION}+{digest}" if self._local else VERSION
+
+    def with_local_codes(self, path: Path | str) -> "Terminology":
+        """These codes, and those of a ConceptMap or CSV file. Raises LocalCodesError."""
+        pairs = read_local_codes(Path(path))
+        for ours, standard in pairs:
+            key = normalise(standard.system, standard.code)
+            # All of ICD is known: a code that no row covers is another disease.
+            if key[0] not in ICD and not any(_find(table, key) for table in _INDEX):
+                raise LocalCodesError(
+                    f"{path}: {ours.code} maps to {standard.system}|{standard.code}, "
+                    "which is in none of our tables"
+                )
+        return Terminology((*self._local, *pairs))
+
+    def meanings(self, table: str, concept: Concept) -> list[Meaning]:
+        """The meaning of each coding that the table lists. ICD comes first, as it is complete."""
+        found = (_find(table, key) for key in self._keys(concept))
+        return [meaning for meaning in found if meaning]
+
+    def meaning(self, table: str, *concepts: Concept) -> Meaning:
+        """The words of the first listed coding's meaning; none if no coding is listed."""
+        for concept in concepts:
+            if found := self.meanings(table, concept):
+                return found[0]
+        return ()
+
+    def has_icd(self, concept: Concept) -> bool:
+        return any(system in ICD for system, _ in self._keys(concept))
+
+    def codes(self, table: str, word: str | None = None) -> list[Code]:
+        """The table's codes, or those with `word` in their meaning. Local codes come last."""
+        local = [
+            (ours, _find(table, normalise(standard.system, standard.code)))
+            for ours, standard in self._local
+        ]
+        rows = (*TABLES[table], *local)
+        return [code for code, meaning in rows if meaning and (word is None or word in meaning)]
+
+    def order_codes(self, kind: str) -> list[Code]:
+        """Every code that orders a kind of step, such as "pet-ct"."""
+        return self.codes("orders", kind)
+
+    def code_to_place(self, action: str) -> Code | None:
+        """The standard code with which to order an action; None if there is nothing to order."""
+        kind = "ct" if action == "optional-ct" else action
+        rows = TABLES["orders"]
+        return next((code for code, meaning in rows if meaning == (kind, "preferred")), None)
+
+    def _keys(self, concept: Concept) -> list[tuple[str, str]]:
+        keys = []
+        for coding in concept.coding:
+            key = normalise(coding.system, coding.code)
+            keys += self._standard_of.get(key) or [key]
+        return sorted(keys, key=lambda key: key[0] not in ICD) if len(keys) > 1 else keys
+
+
+def _find(table: str, key: tuple[str, str]) -> Meaning:
+    """The exact row or, in ICD, that of the longest prefix."""
+    rows = _INDEX[table]
+    if key in rows:
+        return rows[key]
+    system, code = key
+    if system in ICD:
+        for length in range(min(len(code), 7), 0, -1):
+            if meaning := rows.get((system, code[:length] + "*")):
+                return meaning
+    return ()
+
+
+STANDARD = Terminology()
