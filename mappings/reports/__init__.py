@@ -1,0 +1,1 @@
+"""Radiology report text to facts. The stages are described in docs/reports.md."""

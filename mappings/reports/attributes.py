@@ -1,0 +1,209 @@
+"""One mention's terms and measurements, as facts."""
+
+from mappings.reports.assertion import stance_on_sign
+from mappings.reports.measurements import Measurement
+from mappings.reports.mentions import Mention
+from mappings.reports.phrases import load
+from mappings.reports.terms import Term, first
+from scoring.facts import Fact, Facts, Source, Value, between, recorded, unknown
+from scoring.vocabulary import INPUTS, LOBES, ImplausibleValueError, check
+
+SEVERAL = (2, 10)
+MANY = (10, 200)
+SIZES = ("long_axis_mm", "mean_diameter_mm", "short_axis_mm")
+
+_SIGNS = frozenset(load("signs"))
+_FLAGS: dict[str, Value] = {"yes": True, "no": False}
+# Words that leave a choice open.
+_OPEN = {"subsolid": ("part-solid", "ground-glass"), "ungraded": ("faint", "moderate", "intense")}
+# What a denied sign says: "no growth" is unchanged. Any other denied choice says nothing.
+_DENIED = {"calcification": "none", "fdg_uptake": "absent", "reported_change": "unchanged"}
+_NAMES = {
+    "whole": "long_axis_mm", "long": "long_axis_mm", "short": "short_axis_mm",
+    "mean": "mean_diameter_mm", "solid": "solid_part_mm", "volume": "volume_mm3", "suv": "suv_max",
+}  # fmt: skip
+_JUST_INSIDE = 0.1
+
+
+def facts_of(mention: Mention, source: Source) -> Facts:
+    facts = _signs(mention.terms, source)
+    if lobes := lobes_of(mention.terms):
+        facts["lobe"] = one_of(lobes, source)
+    for measurement in mention.measurements:
+        for name, fact in _measured(measurement, mention, source).items():
+            facts.setdefault(name, fact)
+    if not any(name in facts for name in SIZES) and (word := first(mention.terms, "smaller_than")):
+        smallest = INPUTS["long_axis_mm"].limits[0]
+        facts["long_axis_mm"] = between(smallest, int(word.value) - _JUST_INSIDE, source)
+    _read_solid_part(facts, mention.terms, source)
+    if mention.is_plural:
+        facts["nodule_count"] = _count(mention.terms, source)
+    if is_doubtful(mention):
+        for name in SIZES:
+            if (size := facts.get(name)) and size.value:
+                ends = (INPUTS[name].limits[0], size.value)
+                facts[name] = unknown(source, within=ends, note="It may not be a nodule")
+    return facts
+
+
+def is_doubtful(mention: Mention) -> bool:
+    """True for "a possible nodule", and for "an opacity, likely atelectasis"."""
+    mimic = first(mention.terms, "other", "mimic")
+    if mimic is None:
+        return mention.stance == "doubted"
+    index = mention.terms.index(mimic)
+    relation = first(mention.terms[:index][::-1], "relation")
+    is_offered = relation is not None and relation.value == "is"
+    is_offered = is_offered and stance_on_sign(mention.terms, index) != "denied"
+    return mention.stance == "doubted" or (is_offered and not mention.noun.startswith("nodule"))
+
+
+def one_of(choices: tuple[Value, ...], *sources: Source) -> Fact:
+    if len(choices) == 1:
+        return recorded(choices[0], *sources)
+    return unknown(*sources, within=choices)
+
+
+def lobes_of(terms: list[Term]) -> tuple[str, ...]:
+    """The lobes that a mention leaves open. A neighbour's place counts only if it has none."""
+    own: list[Term] = []
+    neighbours: list[Term] = []
+    places = own
+    for index, term in enumerate(terms):
+        if term.kind == "relation" and term.value == "near":
+            places = neighbours
+        elif term.kind in ("joint", "lesion", "preposition"):
+            places = own
+        elif term.kind in ("lobe", "zone", "side") and not _is_retracted(terms, index):
+            places.append(term)
+    terms = own if first(own, "lobe") else own + neighbours
+    lobes = _named(terms, "lobe") or _named(terms, "zone") or set(LOBES)
+    if lobes == {"LUL", "lingula"} and not first(terms, "joint"):
+        lobes = {"lingula"}
+    if all(" " in term.value for term in terms):
+        lobes = lobes & _named(terms, "side") or lobes
+    return () if len(lobes) == len(LOBES) else tuple(lobe for lobe in LOBES if lobe in lobes)
+
+
+def _is_retracted(terms: list[Term], index: int) -> bool:
+    """True for the first lobe of "RUL should read LUL", and the second of "LUL, not the RUL"."""
+    place = terms[index]
+    before = [
+        it for it in terms[max(0, index - 4) : index] if it.kind not in ("article", "preposition")
+    ]
+    if before and before[-1].kind == "negation" and place.at - before[-1].end <= 3:
+        return True
+    correction = first(terms[index:], "correction")
+    return bool(correction) and any(it.kind == place.kind for it in terms[index + 1 :])
+
+
+def _named(terms: list[Term], kind: str) -> set[str]:
+    return {lobe for term in terms if term.kind == kind for lobe in term.value.split()}
+
+
+def _signs(terms: list[Term], source: Source) -> Facts:
+    facts: Facts = {}
+    for index, term in enumerate(terms):
+        if term.kind in _SIGNS and (fact := _sign(terms, index, source)):
+            known = facts.get(term.kind)
+            facts[term.kind] = fact if known is None else _reconcile(term.kind, known, fact, source)
+    return facts
+
+
+def _sign(terms: list[Term], index: int, source: Source) -> Fact | None:
+    term = terms[index]
+    stance = stance_on_sign(terms, index)
+    if term.kind in ("new", "reported_change") and _is_about_a_part(terms, index):
+        return None
+    if stance == "denied":
+        if term.value == "yes":
+            return recorded(False, source)
+        is_denied_absence = term.kind not in _DENIED or term.value == _DENIED[term.kind]
+        return None if is_denied_absence else recorded(_DENIED[term.kind], source)
+    if stance == "doubted" or term.value == "doubtful":
+        return unknown(source)
+    return one_of(_OPEN.get(term.value) or (_FLAGS.get(term.value, term.value),), source)
+
+
+def _is_about_a_part(terms: list[Term], index: int) -> bool:
+    """True in "a new solid component" and "increased uptake", which leave the whole as it was."""
+    following = [term for term in terms[index + 1 : index + 3] if term.kind != "size"][:1]
+    is_part = first(following, "measure", "solid", "suv") or first(following, "calcification")
+    is_noun_next = bool(first(terms[index + 1 : index + 5], "lesion"))
+    return bool(is_part) and following[0].at - terms[index].end <= 2 and not is_noun_next
+
+
+def _reconcile(name: str, one: Fact, other: Fact, source: Source) -> Fact:
+    """Two words on one sign: the more exact wins, and a contradiction is unknown."""
+    values = {one.value, other.value}
+    if len(values) == 1 or None in values:
+        return other if one.value is None else one
+    if name == "composition" and "part-solid" in values:
+        return recorded("part-solid", source)
+    if name == "calcification" and values == {"benign", "other"}:
+        return other if other.value == "other" else one
+    return unknown(source)
+
+
+def _read_solid_part(facts: Facts, terms: list[Term], source: Source) -> None:
+    """A nodule with a solid component is part-solid, and a subsolid one without is ground-glass."""
+    part = first(terms, "measure", "solid")
+    if part is None:
+        return
+    stance = stance_on_sign(terms, terms.index(part))
+    composition = facts.get("composition")
+    if stance == "denied":
+        if composition and composition.within:
+            facts["composition"] = recorded("ground-glass", source)
+    elif composition is None or composition.value not in ("solid", "part-solid"):
+        choices = ("part-solid",) if stance == "stated" else _OPEN["subsolid"]
+        facts["composition"] = one_of(choices, source)
+
+
+def _measured(measurement: Measurement, mention: Mention, source: Source) -> Facts:
+    name = _NAMES[measurement.part]
+    prefix = "prior_" if measurement.when == "earlier" else ""
+    if measurement.when == "wrong" or prefix + name not in INPUTS:
+        return {}
+    value = measurement.term.value
+    if measurement.term.kind != "size":
+        return {prefix + name: _number(prefix + name, value, value, source)}
+    if not value.mm:
+        return {prefix + name: unknown(source, note="The size has no unit")}
+    low = high = max(value.mm)
+    least, most = INPUTS[name].limits
+    if measurement.bound in ("under", "at_most"):
+        low, high = least, round(high - (_JUST_INSIDE if measurement.bound == "under" else 0), 2)
+    elif measurement.bound == "over":
+        high = most
+    elif value.is_range and not mention.is_plural:
+        low = min(value.mm)
+    facts = {prefix + name: _number(prefix + name, low, high, source)}
+    if measurement.part == "whole" and len(value.mm) > 1 and not value.is_range:
+        # Of three dimensions, the two largest: the text seldom says which share a plane.
+        short = sorted(value.mm)[-2]
+        facts[prefix + "short_axis_mm"] = _number("short_axis_mm", short, short, source)
+    return facts
+
+
+def _number(name: str, low: float, high: float, source: Source) -> Fact:
+    try:
+        ends = check(name, low), check(name, high)
+    except ImplausibleValueError as error:
+        return unknown(source, note=str(error))
+    return recorded(ends[0], source) if low == high else unknown(source, within=ends)
+
+
+def _count(terms: list[Term], source: Source) -> Fact:
+    noun = first(terms, "lesion")
+    for term in terms:
+        if noun is None or term.at >= noun.at:
+            break
+        if term.kind == "count" and term.value == "many":
+            return between(*MANY, source)
+        if term.kind in ("count", "number") and float(term.value) in range(2, MANY[1]):
+            count = int(term.value)
+            if first(terms[: terms.index(term)], "bound", "over"):
+                return between(count, MANY[1], source)
+            return recorded(count, source)
+    return between(*SEVERAL, source)

@@ -1,0 +1,100 @@
+"""Reads one radiology report: sentences, sections, terms, mentions, facts, lesions."""
+
+import datetime as dt
+
+from msgspec import Struct
+
+from mappings.reports.attributes import facts_of
+from mappings.reports.comparison import add_interval
+from mappings.reports.dates import dates_in
+from mappings.reports.exam import Cite, Parsed, exam_facts_of, patient_facts_of
+from mappings.reports.language import is_english
+from mappings.reports.lesions import Lesions, without_listed_groups
+from mappings.reports.mentions import mentions_of
+from mappings.reports.sections import PREAMBLE, Section, sections_of
+from mappings.reports.sentences import Sentence, sentences_of
+from mappings.reports.terms import terms_of
+from scoring.facts import Facts, Source, unknown
+
+MOST_CHARACTERS = 100_000
+MOST_LESIONS = 100
+
+# The findings are read first, wherever they stand, so that the rest can refer to them.
+_ORDER = {"impression": 1, "recommendation": 1, "addendum": 2}
+
+
+class Reading(Struct, frozen=True):
+    """What a report states. If `unread` gives a cause, its silence says nothing.
+
+    `date` is the exam's: the one given, or else the one in the report's header.
+    """
+
+    nodules: tuple[Facts, ...] = ()
+    exam_facts: Facts = {}
+    patient_facts: Facts = {}
+    unread: str | None = None
+    date: dt.date | None = None
+
+
+def read_report(text: str, source: Source) -> Reading:
+    """Every fact cites `source`, with its own sentence as the quote."""
+    if cause := _why_unreadable(text):
+        return Reading(unread=cause, date=source.date)
+    sections = sections_of(sentences_of(text))
+    date = source.date or _exam_date(sections)
+
+    def cite(sentence: Sentence) -> Source:
+        return Source(source.reference, source.version, date, " ".join(sentence.quote.split()))
+
+    report: Parsed = [
+        (section, [(sentence, terms_of(sentence.text)) for sentence in section.sentences])
+        for section in sections
+        if section.kind not in ("reference", "comparison", "date")
+    ]
+    nodules = _nodules(report, cite)
+    if nodules is None:
+        return Reading(unread=f"The report describes over {MOST_LESIONS} lesions", date=date)
+    comparison = _comparison(sections)
+    for facts in nodules:
+        add_interval(facts, date, comparison and cite(comparison))
+    return Reading(nodules, exam_facts_of(report, cite), patient_facts_of(report, cite), None, date)
+
+
+def _why_unreadable(text: str) -> str | None:
+    if len(text) > MOST_CHARACTERS:
+        return f"The report is longer than {MOST_CHARACTERS:,} characters"
+    if not any(map(str.isalpha, text)):
+        return "The report is empty"
+    return None if is_english(text) else "The report is not in English"
+
+
+def _nodules(report: Parsed, cite: Cite) -> tuple[Facts, ...] | None:
+    lesions = Lesions()
+    for section, sentences in sorted(report, key=lambda it: _ORDER.get(it[0].kind, 0)):
+        if section.kind in PREAMBLE:
+            continue
+        for mention in mentions_of(section, sentences):
+            facts = {} if mention.site == "elsewhere" else facts_of(mention, cite(mention.sentence))
+            lesions.add(mention, facts, section)
+            if len(lesions.all) > MOST_LESIONS:
+                return None
+    return tuple(
+        lesion.facts or {"long_axis_mm": unknown(cite(lesion.mention.sentence))}
+        for lesion in without_listed_groups(lesions.all)
+    )
+
+
+def _exam_date(sections: list[Section]) -> dt.date | None:
+    for section in sections:
+        if section.kind in ("date", "exam") and section.sentences:
+            for readings in dates_in(section.sentences[0].text)[:1]:
+                if len(readings) == 1 and readings[0].first == readings[0].last:
+                    return readings[0].first
+    return None
+
+
+def _comparison(sections: list[Section]) -> Sentence | None:
+    text = " ".join(
+        it.text for part in sections if part.kind == "comparison" for it in part.sentences
+    )
+    return Sentence(text, text) if text else None

@@ -1,0 +1,116 @@
+"""Text to sentences: wrapped lines are joined, and list items and table rows stand alone."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from mappings.reports import tables
+from mappings.reports.phrases import load
+
+# A longer run without a full stop is cut, which bounds the work of every later stage.
+LONGEST_SENTENCE = 1200
+
+_UNFINISHED = frozenset(load("languages")["unfinished"].split())
+_BULLET = re.compile(
+    r"(?:[-*•·–>]+\s|[•·]|-(?=[A-Za-z])|\(?(?:\d\d?|[a-h])[.)](?:\s|(?=[A-Z])))\s*"
+)
+_LABELLED = re.compile(r"[A-Za-z][A-Za-z /&,()-]{1,40}+(?: #?\d\d?)?:")
+_END = re.compile(
+    r"""[.!?](?<!\bvs\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bapprox\.)(?<!\bDr\.)(?<!\bim\.)(?<!\bca\.)
+        (?!(?<=\b[Nn]o\.)\s\d)(?!(?<=\bmax\.)\s)(?!(?<=\b[mc]m\.)\s[a-z])(?!(?<=\b[RrLl]t\.))
+        (?:\s++|(?<=[a-z]{2}\.)(?=[A-Z]))""",
+    re.VERBOSE,
+)
+# In text that has lost its line breaks, a heading in capitals still starts a sentence.
+_RUN_IN_HEADING = re.compile(r"(?<=[a-z0-9)]) (?=[A-Z]{5,20}+(?: [A-Z]{2,20}+){0,2}:)")
+_WRAP_WIDTHS = range(40, 133)
+_RAGGED_EDGE = 10
+
+
+class Sentence(Struct, gc=False):
+    """`text` is what is read. It is the `quote` too, except in a table and after a heading."""
+
+    text: str
+    quote: str
+    opens_line: bool = False
+    is_item: bool = False
+
+
+def sentences_of(text: str) -> list[Sentence]:
+    sentences = []
+    for line, reworded, is_item in _whole_lines(text):
+        if reworded:
+            sentences.append(Sentence(reworded[:LONGEST_SENTENCE], line, True, True))
+            continue
+        opens = True
+        if line.count(":") > 1:
+            line = _RUN_IN_HEADING.sub(". ", line)
+        for part in _split(line):
+            sentences.append(Sentence(part, part, opens, is_item and opens))
+            opens = False
+    return sentences
+
+
+def _split(line: str) -> Iterator[str]:
+    start = 0
+    for end in (*(match.end() for match in _END.finditer(line)), len(line)):
+        while start < end:
+            stop = end
+            if end - start > LONGEST_SENTENCE:
+                most = start + LONGEST_SENTENCE
+                stop = line.rfind(", ", start + LONGEST_SENTENCE // 2, most) + 1 or most
+            part = line[start:stop].strip()
+            if len(part) > 3 or part[:1].isalpha():  # not the number of a run-in list
+                yield part
+            start = stop
+
+
+def _whole_lines(text: str) -> Iterator[tuple[str, str, bool]]:
+    """Each line as its writer meant it, its rewording if it is a table row, and if it is listed."""
+    lines = text.replace("**", "").replace("\xa0", " ").splitlines()
+    width = max(map(len, lines), default=0)
+    held: list[str] = []
+    header: list[str] = []
+    is_item = False
+    for raw in (*lines, ""):
+        line = raw.strip(" \t#=_")
+        cells = tables.cells_of(line)
+        is_row = len(cells) > 1 and bool(header)
+        is_header = len(cells) > 1 and not header and tables.is_header(cells)
+        bullet = _BULLET.match(line)
+        if held and (
+            is_row or is_header or not line or not _goes_on(held[-1], line, bullet, width)
+        ):
+            yield "\n".join(held), "", is_item
+            held = []
+        if not line.strip("-|+: "):
+            header = header if line else []
+        elif is_header:
+            header = cells
+        elif is_row:
+            yield line, tables.sentence_of(header, cells), True
+        else:
+            header = []
+            if not held:
+                is_item = bool(bullet)
+                line = line[bullet.end() :] if bullet else line
+            held += [line] if line else []
+
+
+def _goes_on(before: str, line: str, bullet: re.Match[str] | None, width: int) -> bool:
+    if before[-1] in ".!?":
+        return False
+    if before[-1] == ":":
+        return line.lower().rstrip(".") in ("none", "no", "absent", "yes")
+    if _LABELLED.match(line):
+        return False
+    if before.rpartition(" ")[2].lower() in _UNFINISHED and not (bullet and line[0] in "-*•"):
+        return True
+    if bullet:
+        return False
+    if line[0].islower() or before[-1] == ",":
+        return True
+    word = line.partition(" ")[0]
+    is_full = width in _WRAP_WIDTHS and len(before) + len(word) + _RAGGED_EDGE > width
+    return is_full and not word.istitle()

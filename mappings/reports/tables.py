@@ -1,0 +1,45 @@
+"""Rows of a table of nodules, reworded as the sentences that they stand for."""
+
+import re
+
+from mappings.reports.terms import first, terms_of
+
+_CELL_BREAK = re.compile(r"\||\t| {2,}+")
+_UNIT = re.compile(r"\(?\b(mm3|mm³|mm|cm)(?!\w)\)?", re.IGNORECASE)
+_ENDS_IN_NUMBER = re.compile(r"\d$")
+_NUMBERING = re.compile(r"^(?:#|no\.?|id|n|(?:nodule|lesion)(?: ?#| no\.?| id| number)?)$", re.I)
+_EMPTY = frozenset(("", "-", "--", "–", "—", "n/a", "na"))
+_MOST_COLUMNS = 20
+
+
+def cells_of(line: str) -> list[str]:
+    if "|" in line:
+        return [cell.strip() for cell in line.strip("| ").split("|")]
+    if "\t" in line:
+        return [cell.strip() for cell in line.split("\t")]
+    return _CELL_BREAK.split(line) if "  " in line else [line]
+
+
+def is_header(cells: list[str]) -> bool:
+    """A header names a column of sizes, and holds none."""
+    if not 2 <= len(cells) <= _MOST_COLUMNS or any(len(cell) > 40 for cell in cells):
+        return False
+    line = " ; ".join(cells)
+    terms = terms_of(line)
+    names_size = first(terms, "measure") or first(terms, "time", "now") or _UNIT.search(line)
+    return bool(names_size) and not first(terms, "size") and not first(terms, "lobe")
+
+
+def sentence_of(header: list[str], cells: list[str]) -> str:
+    """Under "Lobe | Size (mm)", the row "RUL | 6" says "a nodule, Lobe: RUL, Size: 6 mm"."""
+    parts = []
+    for title, cell in zip(header, cells, strict=False):
+        if cell.lower() in _EMPTY or (_NUMBERING.match(title) and len(cell) <= 3):
+            continue
+        unit = _UNIT.search(title)
+        suffix = f" {unit[1]}" if unit and _ENDS_IN_NUMBER.search(cell) else ""
+        label = "" if _NUMBERING.match(title) else _UNIT.sub("", title).strip()
+        parts.append(f"{label}: {cell}{suffix}")
+    row = ", ".join(parts)
+    terms = terms_of(" ; ".join(cells))
+    return row if first(terms, "lesion") or first(terms, "other") else f"a nodule, {row}"
