@@ -144,15 +144,28 @@ CHANGE: dict[str, Spec] = {
 
 # Computed from the others, and never taken from a source.
 DERIVED: dict[str, Spec] = {
-    "growth_mm_per_3_months": _number("Growth in three months", "mm", 0, 400, 0, 10),
-    "doubling_time_days": _number("Volume doubling time", "days", 0, 1e9),
-    # The probability that a guideline acts on, with a probe in each of their bands.
-    "risk": _number("Probability of malignancy", "", 0, 1, 0, 0.07, 0.2, 0.5, 0.67, 1),
+    "volume_only": _flag("Measured by volume alone", None),
+    "outdated": _flag("Last scan is out of date", None),
+    "days_followed": _number("Time since the first CT", "days", 0, 1e6),
+    "growth_mm": _number("Largest growth from any earlier CT", "mm", 0, 200, 0, 1.6, 2, 10),
+    "growth_mm_in_year": _number("Growth within a year", "mm", 0, 200, 0, 1.6, 10),
+    "growth_mm_per_3_months": _number("Growth in three months", "mm", 0, 500, 0, 10),
+    "growth_mm_behind_rate": _number("Change behind that rate", "mm", 0, 200, 0, 10),
+    "solid_growth_mm": _number("Growth of the solid part", "mm", 0, 200, 0, 1.6, 2, 10),
+    "solid_part_appeared": _flag("Solid part has appeared", None),
+    "volume_growth_percent": _number("Growth in volume", "%", 0, 1e9, 0, 25),
+    "doubling_time_days": _number("Volume doubling time", "days", 0, 1e9, 100, 500, 1000),
+}
+
+# The probabilities that guidelines act on, with a probe in each of their bands.
+RISKS: dict[str, Spec] = {
+    name: _number("Probability of malignancy", "", 0, 1, 0, 0.07, 0.2, 0.5, 0.67, 1)
+    for name in ("risk", "brock", "herder")
 }
 
 NODULE = APPEARANCE | SIZE | EXAM | CHANGE
 INPUTS = PATIENT | NODULE
-SPECS = INPUTS | DERIVED
+SPECS = INPUTS | DERIVED | RISKS
 
 
 def check(name: str, value: Value) -> Value:

@@ -1,0 +1,112 @@
+"""The one function behind every interface: a chart in, risk and advice out."""
+
+import datetime as dt
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from scoring.assessment import Assessment, Measurement, NoduleAssessment
+from scoring.chart import Chart, Correction
+from scoring.completion import complete_patient
+from scoring.decision import decide
+from scoring.description import describe
+from scoring.exams import exams_of
+from scoring.facts import Facts, ends_of, number_of, recorded, value_of
+from scoring.guidelines.advice import UNREQUIRED
+from scoring.guidelines.lung_rads import LUNG_RADS
+from scoring.history import history_on
+from scoring.policy import Policy
+from scoring.question import ask
+from scoring.recommendation import outdated, recommend
+from scoring.tracking import Nodule, track
+
+
+def assess(
+    chart: Chart, corrections: Sequence[Correction], policy: Policy, as_of: dt.date
+) -> Assessment:
+    findings = tuple(
+        replace(finding, facts=finding.facts | _corrected(corrections, finding.id))
+        for finding in chart.findings
+        if finding.at is None or finding.at.date() <= as_of
+    )
+
+    def patient_on(day: dt.date) -> Facts:
+        stated = history_on(chart, day) | chart.facts | _corrected(corrections, None)
+        return complete_patient(stated, chart.unread)
+
+    def judge(nodule: Nodule, verdict: Facts) -> NoduleAssessment:
+        scanned = nodule.latest.at.date() if nodule.latest.at else None
+        return _assess_nodule(nodule, patient_on(scanned or as_of), verdict, policy, as_of)
+
+    pairs = [(judge(nodule, {}), nodule) for nodule in track(exams_of(findings))]
+    pairs.sort(key=lambda pair: _suspicion(pair[0]))
+    # The radiologist's verdict on an exam belongs to its most suspicious nodule.
+    results, claimed = [], set()
+    for result, nodule in pairs:
+        owns_verdict = nodule.exam.verdict and id(nodule.exam) not in claimed
+        claimed.add(id(nodule.exam))
+        results.append(judge(nodule, nodule.exam.verdict) if owns_verdict else result)
+    results.sort(key=_suspicion)
+
+    return Assessment(
+        chart.patient,
+        as_of,
+        results[0].patient_facts if results else patient_on(as_of),
+        tuple(results),
+        chart.unread,
+        chart.unread_reports,
+        chart.problems,
+    )
+
+
+def _corrected(corrections: Sequence[Correction], finding: str | None) -> Facts:
+    return {it.name: it.fact for it in corrections if it.finding == finding}
+
+
+def _assess_nodule(
+    nodule: Nodule, patient: Facts, verdict: Facts, policy: Policy, as_of: dt.date
+) -> NoduleAssessment:
+    screening = value_of(nodule.latest.facts, "setting") == "screening"
+    guideline = LUNG_RADS.id if screening else policy.guideline
+    facts = verdict | describe(nodule, with_category=guideline == LUNG_RADS.id)
+    scanned = nodule.latest.at.date() if nodule.latest.at else None
+
+    decision = decide(patient | facts, guideline, policy)
+    recommendation = recommend(decision, guideline, policy, scanned)
+    unfinished = recommendation.actions and recommendation.actions[0] not in UNREQUIRED
+    if unfinished and scanned and (as_of - scanned).days > policy.outdated_days:
+        facts["outdated"] = recorded(True)
+        decision = decide(patient | facts, guideline, policy)
+        recommendation, question = outdated(recommendation), None
+    else:
+        question = ask(decision, guideline, policy)
+
+    return NoduleAssessment(
+        nodule.id,
+        scanned,
+        facts,
+        patient,
+        decision.risk.scores,
+        decision.risk.headline,
+        decision.risk.shown,
+        recommendation,
+        question,
+        tuple(finding.id for finding in nodule.findings),
+        tuple(
+            Measurement(
+                scan.finding.id if scan.finding else None,
+                scan.at and scan.at.date(),
+                number_of(scan.facts, "long_axis_mm"),
+                number_of(scan.facts, "volume_mm3"),
+            )
+            for scan in nodule.scans
+        ),
+        nodule.latest.finding is not None and nodule.latest.finding.origin == "text",
+    )
+
+
+def _suspicion(nodule: NoduleAssessment) -> tuple[float, float, float, str]:
+    """Sorts the most suspicious first: by its step, then its risk, and only then its size."""
+    risk = nodule.scores[nodule.headline].high if nodule.headline else None
+    size = ends_of(nodule.facts["long_axis_mm"]) or (0, 0)
+    return -nodule.recommendation.urgency, -(risk or 0), -size[1], nodule.id

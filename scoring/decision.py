@@ -1,0 +1,95 @@
+"""From a nodule's facts to one piece of advice, however much is unknown."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from scoring.case import Case, explore
+from scoring.facts import Facts, ends_of
+from scoring.guidelines import GUIDELINES, lung_rads
+from scoring.guidelines.advice import INVASIVE, MASS_ABOVE_MM, Advice, nothing
+from scoring.policy import Policy
+from scoring.risk import Risk, guideline_inputs, is_child, weigh
+
+# The models that can bear on the advice.
+DECIDING = ("mayo", "herder", "brock", "lions-prey")
+_SIZES = ("long_axis_mm", "mean_diameter_mm")
+_PET_FROM_MM = 8
+
+
+class Decision(Struct, frozen=True):
+    """`outcomes` are all that the unknown facts allow, and `unknown` those that were consulted.
+
+    There is no `advice` while the guideline needs a size and has none.
+    """
+
+    case: Case
+    risk: Risk
+    advice: Advice | None
+    outcomes: tuple[Advice, ...]
+    unknown: tuple[str, ...] = ()
+
+
+def decide(facts: Facts, guideline: str, policy: Policy, only: tuple[str, ...] = ()) -> Decision:
+    case = Case.of(facts)
+    risk = weigh(case, guideline, policy, only)
+    if advice := _beyond_guidelines(case, guideline):
+        return Decision(case, risk, advice, (advice,))
+
+    probabilities, behind = guideline_inputs(risk)
+    read: list[str] = []
+    outcomes = explore(GUIDELINES[guideline].advise, Case.of(facts | probabilities), read)
+    if ends_of(facts["long_axis_mm"]) is None and any(name in read for name in _SIZES):
+        return Decision(case, risk, None, (), ("long_axis_mm",))
+    distinct = tuple(dict.fromkeys(outcomes))
+    unknown = tuple(dict.fromkeys(fact for name in read for fact in behind.get(name, (name,))))
+    return Decision(case, risk, _choose(distinct, case), distinct, unknown)
+
+
+def is_mass(case: Case) -> bool:
+    size = ends_of(case.facts["long_axis_mm"])
+    return size is not None and size[0] > MASS_ABOVE_MM
+
+
+def _beyond_guidelines(case: Case, guideline: str) -> Advice | None:
+    screening = guideline == lung_rads.LUNG_RADS.id
+    if case.get("deceased"):
+        return nothing("The patient has died")
+    if case.get("lung_metastases"):
+        return nothing("Known lung metastases: no nodule guideline applies")
+    if case.get("resolved"):
+        return lung_rads.manage(case, "1", "Resolved") if screening else nothing("Resolved")
+    if is_child(case.facts):
+        return Advice(
+            ("specialist",), "No guideline covers a child: specialist review", covered=False
+        )
+    # Lung-RADS has rows of its own for ground glass of 30 mm and more.
+    if is_mass(case) and not (screening and case.get("composition") == "ground-glass"):
+        verdicts = explore(lung_rads.advise, case, []) if screening else []
+        category = max(verdicts, key=lambda it: it.urgency).category if verdicts else None
+        rule = "A mass over 30 mm is beyond the nodule guidelines: specialist review"
+        return Advice(("specialist",), rule, None, category, covered=False)
+    return None
+
+
+def _choose(outcomes: tuple[Advice, ...], case: Case) -> Advice:
+    """Prefer the earlier imaging, but no invasive step that only some answers support."""
+    covered = [it for it in outcomes if it.covered] or list(outcomes)
+    if len(covered) == 1:
+        return covered[0]
+    if all(it.actions[0] in INVASIVE for it in covered):
+        return min(covered, key=lambda it: (INVASIVE.index(it.actions[0]), it.urgency))
+    doubtful = {action for action in INVASIVE if not all(action in it.actions for it in covered)}
+    size = ends_of(case.facts["long_axis_mm"])
+    if size and size[1] < _PET_FROM_MM and not all("pet-ct" in it.actions for it in covered):
+        doubtful.add("pet-ct")  # PET says little of so small a nodule
+    return max((_without(it, doubtful) for it in covered), key=lambda it: it.urgency)
+
+
+def _without(advice: Advice, doubtful: set[str]) -> Advice:
+    actions = tuple(action for action in advice.actions if action not in doubtful)
+    if actions == advice.actions:
+        return advice
+    rule = "What is unknown leaves work-up possible: imaging until that is settled"
+    if not actions:
+        return replace(advice, actions=("ct",), months=(3, 3), rule=rule)
+    return replace(advice, actions=actions, rule=rule)

@@ -1,0 +1,119 @@
+"""What a guideline says of one case, and the notions that the three guidelines share."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from scoring.case import Case
+from scoring.measures import DAYS_PER_MONTH, round_half_up
+
+Window = tuple[int, int]
+
+INVASIVE = ("biopsy", "resection")
+UNREQUIRED = ("none", "optional-ct", "screening-ct")
+GROWTH_MM = 2
+MASS_ABOVE_MM = 30
+# Ours: a scan up to a month early counts as the one that was scheduled.
+EARLY_MONTHS = 1
+_WEIGHT = {"specialist": 1, "mdt": 1, "pet-ct": 2, "biopsy": 3, "resection": 4}
+
+
+class Advice(Struct, frozen=True):
+    """`actions` has the preferred step first. Without `covered`, the guideline has no rule."""
+
+    actions: tuple[str, ...]
+    rule: str
+    months: Window | None = None
+    category: str | None = None
+    covered: bool = True
+
+    @property
+    def urgency(self) -> int:
+        """Orders advice: nothing, a later CT, an earlier CT, work-up by how far it goes."""
+        first = self.actions[0]
+        if first in UNREQUIRED:
+            return UNREQUIRED.index(first) * 10
+        if first == "ct":
+            return 200 - (self.months[1] if self.months else 0)
+        return 300 + max(_WEIGHT.get(action, 0) for action in self.actions)
+
+    @property
+    def required_step(self) -> tuple[tuple[str, ...], Window | None]:
+        """What two pieces of advice must differ in for a question to be worth asking."""
+        return ((), None) if self.actions[0] in UNREQUIRED else (self.actions, self.months)
+
+
+class Guideline(Struct, frozen=True):
+    """Change `version` with any rule in it."""
+
+    id: str
+    name: str
+    version: str
+    citation: str
+    advise: Callable[[Case], Advice]
+    thresholds: tuple[float, ...] = ()
+
+
+def nothing(rule: str) -> Advice:
+    return Advice(("none",), rule)
+
+
+def had_pet(case: Case) -> bool:
+    return "fdg_uptake" in case.facts
+
+
+def pet_negative(case: Case) -> bool:
+    return case["fdg_uptake"] in ("absent", "faint")
+
+
+def work_up(case: Case, rule: str) -> Advice:
+    return Advice(INVASIVE if had_pet(case) else ("pet-ct", *INVASIVE), rule)
+
+
+def benign(case: Case) -> str | None:
+    """The sign that makes a nodule benign under every guideline."""
+    if case["proven_benign"]:
+        return "Proven benign"
+    if case["fat"]:
+        return "Fat in the nodule"
+    return "Benign pattern of calcification" if case["calcification"] == "benign" else None
+
+
+def like_a_lymph_node(case: Case, size_mm: float) -> bool:
+    return bool(size_mm < 10 and case["perifissural"] and not case["spiculated"])
+
+
+def has_grown(case: Case) -> bool:
+    return bool((case["growth_mm"] or 0) >= GROWTH_MM)
+
+
+def solid_part_has_grown(case: Case) -> bool:
+    return bool(case["solid_part_appeared"] or (case["solid_growth_mm"] or 0) >= GROWTH_MM)
+
+
+def stable_for_two_years(case: Case) -> bool:
+    return (case["days_followed"] or 0) >= 730 and not has_grown(case)
+
+
+def months_followed(case: Case) -> float:
+    days: float = case["days_followed"] or 0
+    return days / DAYS_PER_MONTH
+
+
+def followed_for(case: Case, months: int) -> bool:
+    return months_followed(case) >= months - EARLY_MONTHS
+
+
+def next_ct(case: Case, rule: str, *windows: Window, optional_from: int | None = None) -> Advice:
+    """The first CT of a schedule that is still to come.
+
+    `windows` are in months from the first scan, and the advice counts from the latest.
+    CTs from month `optional_from` on are those that the guideline only says to consider.
+    """
+    elapsed = months_followed(case)
+    for start, end in windows:
+        if not followed_for(case, start):
+            optional = optional_from is not None and start >= optional_from
+            months = int(round_half_up(start - elapsed)), int(round_half_up(end - elapsed))
+            return Advice(("optional-ct" if optional else "ct",), rule, months)
+    return nothing(f"{rule}. The series is complete, without growth")

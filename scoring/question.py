@@ -1,0 +1,73 @@
+"""Finds the one fact that is worth a clinician's time."""
+
+from scoring.assessment import Question
+from scoring.case import possibilities
+from scoring.decision import DECIDING, Decision, decide
+from scoring.facts import Facts, Value, recorded
+from scoring.guidelines.advice import Advice
+from scoring.policy import Policy
+from scoring.vocabulary import SPECS
+
+# Of the assumed facts, the signs that a second look at the images settles and advice turns on.
+_SIGNS = ("spiculated", "lobulated")
+# What to ask for in place of a derived fact.
+_INSTEAD = {
+    "mean_diameter_mm": "long_axis_mm",
+    "growth_mm": "prior_long_axis_mm",
+    "growth_mm_in_year": "prior_long_axis_mm",
+    "growth_mm_per_3_months": "prior_long_axis_mm",
+    "prior_mean_diameter_mm": "prior_long_axis_mm",
+    "days_followed": "prior_long_axis_mm",
+    "solid_growth_mm": "prior_solid_part_mm",
+}
+_WORDING = {
+    "long_axis_mm": "How large is the nodule?",
+    "solid_part_mm": "How large is the solid part?",
+    "prior_long_axis_mm": "How large was this nodule on the earlier CT, and when?",
+    "age": "How old is the patient?",
+    "smoking": "Has the patient ever smoked?",
+    "pack_years": "How many pack-years has the patient smoked?",
+    "years_since_quit": "When did the patient stop smoking?",
+    "years_since_cancer": "When was the earlier cancer diagnosed?",
+    "cancer_active": "Does the patient have an active cancer?",
+    "lobe": "Which lobe is the nodule in?",
+    "spiculated": "Is the nodule spiculated?",
+    "lobulated": "Is the nodule lobulated?",
+    "composition": "Is the nodule solid, part-solid or ground-glass?",
+}
+
+
+def ask(decision: Decision, guideline: str, policy: Policy) -> Question | None:
+    """Only a fact whose answer could change a required step."""
+    facts = decision.case.facts
+    if decision.advice is None:
+        return _question("long_axis_mm", facts)
+
+    def supposing(name: str, value: Value) -> Decision:
+        return decide(facts | {name: recorded(value)}, guideline, policy, DECIDING)
+
+    def doubt_left(name: str) -> float:
+        values = possibilities(name, facts[name])
+        ends = values[0], values[-1]
+        return sum(len(_steps(supposing(name, value).outcomes)) for value in ends)
+
+    if len(_steps(decision.outcomes)) > 1:
+        unknown = decision.unknown
+        return _question(unknown[0] if len(unknown) == 1 else min(unknown, key=doubt_left), facts)
+    for name in _SIGNS:
+        if facts[name].state == "assumed":
+            advice = supposing(name, True).advice
+            if advice and advice.required_step != decision.advice.required_step:
+                return _question(name, facts)
+    return None
+
+
+def _steps(outcomes: tuple[Advice, ...]) -> set[object]:
+    return {advice.required_step for advice in outcomes}
+
+
+def _question(name: str, facts: Facts) -> Question:
+    if name == "cancer_active" and "years_since_cancer" in facts:
+        name = "years_since_cancer"
+    name = _INSTEAD.get(name, name)
+    return Question(name, _WORDING.get(name, f"{SPECS[name].label}?"))

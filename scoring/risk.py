@@ -1,0 +1,85 @@
+"""Which models speak for a nodule."""
+
+from msgspec import Struct
+
+from scoring.assessment import Score
+from scoring.case import Case
+from scoring.facts import Facts, between, ends_of
+from scoring.models import MODELS
+from scoring.models.herder import HERDER_ANY_CANCER
+from scoring.models.lions_prey import LARGEST_MM, SMALLEST_MM
+from scoring.models.model import Model
+from scoring.policy import Policy
+
+ADULT_AGE = 18
+_WITH_ANY_CANCER = MODELS | {"herder": HERDER_ANY_CANCER}
+
+
+class Risk(Struct, frozen=True):
+    """`standard` is the headline by our rule, which a site may replace with LIONS PREY."""
+
+    scores: dict[str, Score]
+    standard: str | None
+    headline: str | None
+    shown: tuple[str, ...]
+
+
+def models_of(policy: Policy) -> dict[str, Model]:
+    return _WITH_ANY_CANCER if policy.herder_any_cancer else MODELS
+
+
+def is_child(facts: Facts) -> bool:
+    age = ends_of(facts.get("age"))
+    return age is not None and age[1] < ADULT_AGE
+
+
+def _unscored(case: Case) -> str | None:
+    """Why no model may speak."""
+    if is_child(case.facts):
+        return "No model scores a child"
+    if case.get("lung_metastases"):
+        return "Known lung metastases"
+    if case.get("resolved"):
+        return "The nodule has resolved"
+    return "The last scan is out of date" if case.get("outdated") else None
+
+
+def weigh(case: Case, guideline: str, policy: Policy, only: tuple[str, ...] = ()) -> Risk:
+    """Scores every model, or `only` some."""
+    models = models_of(policy)
+    reason = _unscored(case)
+    scores = {
+        name: Score(models[name].version, reason=reason) if reason else models[name].score(case)
+        for name in only or models
+    }
+    applies = {name for name, score in scores.items() if score.reason is None}
+    solid = case.get("composition") == "solid"
+    solitary = bool(case.get("solitary"))
+    if solid and "herder" in applies:
+        standard: str | None = "herder"
+    elif solid and solitary and guideline == "fleischner-2017" and "mayo" in applies:
+        standard = "mayo"
+    else:
+        standard = "brock" if "brock" in applies else None
+
+    size = case.get("long_axis_mm")
+    lions_prey = solitary and size and SMALLEST_MM <= size <= LARGEST_MM
+    beside = [
+        name for name in ("lions-prey", "pet-ct")[0 if lions_prey else 1 :] if name in applies
+    ]
+    headline = policy.headline if policy.headline in beside else standard
+    shown = tuple(dict.fromkeys(name for name in (headline, standard, *beside) if name))
+    return Risk(scores, standard, headline, shown)
+
+
+def guideline_inputs(risk: Risk) -> tuple[Facts, dict[str, tuple[str, ...]]]:
+    """The probabilities that guidelines read, and the unknown facts behind each."""
+    candidates = [risk.scores[name] for name in (risk.standard, risk.headline) if name]
+    # A site's own headline may raise what the guideline asks, but never lower it.
+    scores = {"risk": max(candidates, key=lambda it: it.high or 0)} if candidates else {}
+    scores |= {name: risk.scores[name] for name in ("brock", "herder")}
+    facts: Facts = {}
+    for name, score in scores.items():
+        if score.low is not None and score.high is not None:
+            facts[name] = between(score.low, score.high)
+    return facts, {name: score.unknown for name, score in scores.items()}
