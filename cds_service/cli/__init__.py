@@ -1,0 +1,33 @@
+"""The `nodule-cds` command. Each subcommand is the function of its name in the module of its name.
+
+Exit status: 0, all was read; 1, some rows or resources were refused; 2, unusable.
+"""
+
+from importlib import import_module
+from importlib.util import find_spec
+
+import click
+
+COMMANDS = ("demo", "serve", "assess", "score", "doctor", "audit")
+
+
+class _LazyGroup(click.Group):
+    """Imports only the command that runs, so that none pays for another's libraries.
+
+    `--help` imports them all: a command imports heavy libraries inside its function.
+    """
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in COMMANDS if find_spec(f"{__name__}.{name}")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="nodule-cds", prog_name="nodule-cds")
+def main() -> None:
+    """Lung-nodule decision support. Not a cleared medical device."""
