@@ -1,0 +1,59 @@
+"""Which site is calling a hook, by the JWT of CDS Hooks 2.0, "Trusting CDS Clients"."""
+
+import datetime as dt
+import time
+from collections.abc import Awaitable, Callable
+
+from cds_service.auth.keys import Keys
+from cds_service.auth.tokens import LEEWAY_SECONDS, read_bearer, verify
+from cds_service.config import Settings, Site
+from cds_service.ehr.pools import Pools
+from cds_service.errors import RefusalError
+
+# Epic's last 15 minutes. The limit bounds how long a jti must be remembered.
+MAX_LIFETIME_SECONDS = 3600
+MAX_JTI_CHARS = 255
+
+# Given a site's id, a jti and when it may be forgotten: true the first time, and false after.
+ClaimJti = Callable[[str, str, dt.datetime], Awaitable[bool]]
+
+
+class ClientVerifier:
+    def __init__(self, settings: Settings, pools: Pools, claim_jti: ClaimJti) -> None:
+        self._dev_site = settings.sites[0] if settings.dev else None
+        self._claim_jti = claim_jti
+        self._callers = [
+            (site, site.client, Keys(site.client, pools.of(site)))
+            for site in settings.sites
+            if site.client
+        ]
+
+    async def site_for(self, authorization: str | None, endpoint_url: str) -> Site:
+        """Raises a 401, or a 503 while the issuer's keys are out of reach.
+
+        Build `endpoint_url` from the configured public URL, never from the Host header.
+        """
+        if self._dev_site:
+            return self._dev_site
+        token = read_bearer(authorization)
+        if str(token.header.get("typ")).upper() != "JWT":
+            raise RefusalError(401, "The JWT's typ must be JWT")
+        issuer, tenant = token.claims.get("iss"), token.claims.get("tenant")
+        for site, client, keys in self._callers:
+            if client.issuer == issuer and client.tenant in (None, tenant):
+                audiences = (endpoint_url, *client.audiences)
+                claims = await verify(token, keys, audiences, ("iat", "jti"))
+                await self._use_once(site, claims["jti"], claims["exp"])
+                return site
+        raise RefusalError(401, "The JWT's iss and tenant are not those of a configured site")
+
+    async def _use_once(self, site: Site, jti: str, expiry: object) -> None:
+        latest = time.time() + MAX_LIFETIME_SECONDS + LEEWAY_SECONDS
+        if not isinstance(expiry, int | float) or expiry > latest:
+            raise RefusalError(401, "The JWT's exp must be a time within the next hour")
+        if not (0 < len(jti) <= MAX_JTI_CHARS and jti.isprintable()):
+            raise RefusalError(401, f"The JWT's jti must have 1 to {MAX_JTI_CHARS} characters")
+        # It is accepted until the leeway has passed, so it must be remembered as long.
+        forget_at = dt.datetime.fromtimestamp(expiry + LEEWAY_SECONDS, dt.UTC)
+        if not await self._claim_jti(site.id, jti, forget_at):
+            raise RefusalError(401, "The JWT has been used before: send a new jti with each call")

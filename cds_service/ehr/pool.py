@@ -1,0 +1,109 @@
+"""One site's connections. Every request that the service makes passes through here.
+
+It uses httpx's transports and not its client, so there are no cookies, no redirects, no proxy
+taken from the environment and no log line with a URL. Each transport holds one connection, since
+a shared pool spends more time on its queue than on its requests.
+"""
+
+import asyncio
+import logging
+import ssl
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import httpx
+
+from cds_service.config import Server
+from cds_service.ehr.errors import FatalError, OutOfBoundsError, TemporaryError, error_for
+
+MAX_REPLY_BYTES = 10_000_000
+TIMEOUT_SECONDS = 15.0
+
+# At DEBUG, httpcore logs each reply's headers, which can hold cookies and resource ids.
+logging.getLogger("httpcore").setLevel(logging.INFO)
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: httpx.Headers
+    body: bytes
+
+
+class Pool:
+    """At most `server.connections` requests at once. A test can give its own `transport`."""
+
+    def __init__(self, server: Server, transport: httpx.AsyncBaseTransport | None = None) -> None:
+        self._transports = [
+            transport or _one_connection(server.ca_file) for _ in range(server.connections)
+        ]
+        # Last in, first out: the connection that was just used is still open.
+        self._idle = asyncio.LifoQueue[httpx.AsyncBaseTransport]()
+        for each in self._transports:
+            self._idle.put_nowait(each)
+
+    async def send(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: bytes | None = None,
+        *,
+        max_bytes: int = MAX_REPLY_BYTES,
+    ) -> Reply:
+        """A 2xx reply, or else an EhrError. The caller has checked that `url` is the site's."""
+        try:
+            request = httpx.Request(method, url, headers=headers, content=body)
+        except (httpx.InvalidURL, UnicodeError):
+            raise FatalError("the URL or the token is malformed") from None
+        request.headers.update({"User-Agent": "nodule-cds", "Accept-Encoding": "gzip"})
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                transport = await self._idle.get()
+                try:
+                    return await _exchange(transport, request, max_bytes)
+                finally:
+                    self._idle.put_nowait(transport)
+        except TimeoutError:
+            raise TemporaryError("the server did not answer in time") from None
+        except httpx.LocalProtocolError:
+            raise FatalError("the URL or the token is malformed") from None
+        except (httpx.RequestError, OSError) as error:
+            cause = "TLS certificate" if "CERTIFICATE" in str(error) else type(error).__name__
+            raise TemporaryError(f"the connection failed ({cause})") from None
+
+    async def aclose(self) -> None:
+        for transport in self._transports:
+            await transport.aclose()
+
+
+async def _exchange(
+    transport: httpx.AsyncBaseTransport, request: httpx.Request, max_bytes: int
+) -> Reply:
+    response = await transport.handle_async_request(request)
+    try:
+        body = bytearray()
+        async for chunk in response.aiter_bytes():
+            body += chunk
+            if len(body) > max_bytes:
+                raise OutOfBoundsError(f"the reply is larger than {max_bytes:,} bytes")
+    finally:
+        await response.aclose()
+    if not response.is_success:
+        raise error_for(response.status_code, response.headers.get("Retry-After"))
+    return Reply(response.status_code, response.headers, bytes(body))
+
+
+def _one_connection(ca_file: Path | None) -> httpx.AsyncBaseTransport:
+    # Many servers close an idle connection after 5 s; a request sent just then would be lost.
+    limits = httpx.Limits(max_connections=1, keepalive_expiry=4)
+    return httpx.AsyncHTTPTransport(verify=_trust(ca_file), limits=limits)
+
+
+@cache
+def _trust(ca_file: Path | None) -> ssl.SSLContext:
+    context = httpx.create_ssl_context()
+    if ca_file:
+        context.load_verify_locations(ca_file)
+    return context
