@@ -181,7 +181,7 @@ class _Call:
         resources = [*(raw for it in found for raw in it.resources), *self._others]
         terminology = self._state.site.terminology
         record = Record(self._patient_id, resources, as_of=self._as_of, terminology=terminology)
-        parsed = {doc.key: it for doc in record.documents() if (it := self._at_hand(doc))}
+        parsed = {it.key: text for it in record.documents() if (text := self._at_hand(it))}
         chart = record.chart(readings={key: it.reading for key, it in parsed.items()})
         self._has_nodule |= bool(chart.findings or chart.unread_reports)
 

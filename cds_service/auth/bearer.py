@@ -1,0 +1,62 @@
+"""Who is querying the ledger, by an access token from a site's identity provider."""
+
+from typing import Any, NamedTuple
+
+from cds_service.auth.keys import Keys
+from cds_service.auth.scopes import allows
+from cds_service.auth.tokens import read_bearer, verify
+from cds_service.config import Settings, Site
+from cds_service.ehr.pools import Pools
+from cds_service.errors import RefusalError
+
+# A query can span patients, so a `patient/` scope is never enough.
+CONTEXTS = ("user", "system")
+
+
+class Caller(NamedTuple):
+    """`user` is the token's `fhirUser`, or else its `sub`."""
+
+    site: Site
+    user: str
+
+
+class BearerVerifier:
+    def __init__(self, settings: Settings, pools: Pools) -> None:
+        self._dev_site = settings.sites[0] if settings.dev else None
+        self._providers = [
+            (site, site.identity, Keys(site.identity, pools.of(site)))
+            for site in settings.sites
+            if site.identity
+        ]
+
+    async def caller(self, authorization: str | None, resource_type: str, letters: str) -> Caller:
+        """`letters` are the SMART permissions needed, such as "r" to read and "s" to search.
+
+        Raises a 401 for a bad token, a 403 for one without the scope, and a 503 while the
+        provider's keys are out of reach.
+        """
+        if self._dev_site:
+            return Caller(self._dev_site, "dev")
+        token = read_bearer(authorization)
+        if any("/cds-services" in str(audience) for audience in token.audiences):
+            raise RefusalError(401, "A hook's JWT gives no access to the ledger")
+        matches = [
+            (site, identity, keys)
+            for site, identity, keys in self._providers
+            if identity.issuer == token.claims.get("iss") and identity.audience in token.audiences
+        ]
+        if len(matches) != 1:
+            raise RefusalError(401, "The token's iss and aud must be those of one site's provider")
+        site, identity, keys = matches[0]
+        claims = await verify(token, keys, (identity.audience,), ("sub",))
+        if not allows(_scopes(claims), CONTEXTS, resource_type, letters):
+            raise RefusalError(403, f"The token needs the scope user/{resource_type}.{letters}")
+        return Caller(site, str(claims.get("fhirUser") or claims["sub"]))
+
+
+def _scopes(claims: dict[str, Any]) -> list[str]:
+    """RFC 9068 has a string in `scope`. Some providers use `scp`, or a list."""
+    scopes = claims.get("scope") or claims.get("scp")
+    if isinstance(scopes, str):
+        return scopes.split()
+    return [str(scope) for scope in scopes] if isinstance(scopes, list) else []
