@@ -8,14 +8,19 @@ from importlib.util import find_spec
 
 import click
 
-COMMANDS = ("demo", "serve", "assess", "score", "doctor", "audit")
+# The summaries stand here so that `--help` imports no command.
+COMMANDS = {
+    "demo": "Run the service with a demo EHR of synthetic patients.",
+    "serve": "Run the CDS Hooks service.",
+    "assess": "Assess FHIR files or radiology reports.",
+    "score": "Assess a table of facts, one nodule a row.",
+    "doctor": "Check a site's configuration.",
+    "audit": "Query the ledger.",
+}
 
 
 class _LazyGroup(click.Group):
-    """Imports only the command that runs, so that none pays for another's libraries.
-
-    `--help` imports them all: a command imports heavy libraries inside its function.
-    """
+    """Imports only the command that runs, so that none pays for another's libraries."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for name in COMMANDS if find_spec(f"{__name__}.{name}")]
@@ -25,6 +30,10 @@ class _LazyGroup(click.Group):
             return None
         command: click.Command = getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, COMMANDS[name]) for name in self.list_commands(ctx)])
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

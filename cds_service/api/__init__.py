@@ -1,0 +1,1 @@
+"""Routes that anyone may call, and that store nothing."""

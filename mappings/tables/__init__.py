@@ -1,0 +1,1 @@
+"""Tables of facts, one nodule a row: CSV, workbooks and JSON Lines in, CSV out."""

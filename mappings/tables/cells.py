@@ -1,0 +1,151 @@
+"""One cell, as people type it, read as a fact or a date."""
+
+import datetime as dt
+import re
+from contextlib import suppress
+
+from msgspec.structs import astuple
+
+from mappings.fhir.quantities import STEP
+from mappings.reports.dates import dates_in
+from mappings.tables.columns import Column
+from mappings.tables.errors import RowError
+from mappings.tables.spellings import SPELLINGS, squeezed
+from mappings.tables.units import scale_of
+from scoring.facts import Fact, Source, Value, between, recorded, unknown
+from scoring.vocabulary import INPUTS, ImplausibleValueError, check
+
+_LONGEST_CELL = 60
+_YEARS = range(1900, 2200)
+_FLAGS = dict.fromkeys(SPELLINGS["yes"], True) | dict.fromkeys(SPELLINGS["no"], False)
+_CHOICES = {
+    name: {
+        squeezed(word): choice
+        for choice in spec.choices
+        for word in (choice, *SPELLINGS["choices"].get(name, {}).get(choice, ()))
+    }
+    for name, spec in INPUTS.items()
+}
+_DIGITS = r"(?:\d{1,3}(?:[ ,.'’]\d{3})+(?:[.,]\d+)?|\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d{1,2})?"  # noqa: RUF001
+_AMOUNT = re.compile(
+    rf"(?P<sign>[<>]=?|[≤≥+])? ?(?P<first>{_DIGITS})(?: ?(?:-|–|to) ?(?P<last>{_DIGITS}))?"
+    r" ?(?P<unit>[a-z][a-z /-]*[3³]?)?"
+)
+_QUALIFIED = re.compile(r"[^\w\s-]|^-")  # "solid?" is not "solid"
+_MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+
+
+def allowed(name: str) -> str:
+    """What a fact can hold, in words."""
+    spec = INPUTS[name]
+    if spec.kind == "flag":
+        return "yes or no"
+    if spec.kind == "choice":
+        return f"one of {', '.join(spec.choices)}"
+    low, high = spec.limits
+    kind = "whole number" if spec.kind == "count" else "number"
+    return f"a {kind} from {low:,} to {high:,} {spec.unit}".strip()
+
+
+def text_of(cell: object) -> str:
+    """A workbook holds the identifier 1001 as 1001.0."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return "" if cell is None else str(cell).strip()
+
+
+def _typed(cell: object) -> str:
+    return "null" if cell is None else " ".join(text_of(cell).lower().split())
+
+
+def read_fact(
+    column: Column, cell: object, source: Source, *, decimal_comma: bool = False
+) -> Fact | None:
+    """None is silence. `decimal_comma` says that the table's dots may mark thousands."""
+    name, spec, text = column.name, INPUTS[column.name], _typed(cell)
+    if not text:
+        return None
+    if text in SPELLINGS["unknown"]:
+        return unknown(source)
+    if text in SPELLINGS["missing"]:
+        # It must not become the usual value, nor suggest a PET or an earlier scan.
+        return None if spec.usual is None else unknown(source)
+    with suppress(ImplausibleValueError):  # its message quotes the value, which a service must not
+        if fact := _stated(column, cell, text, source, decimal_comma):
+            return fact
+    raise RowError(f"{name}: must be {allowed(name)}", cell)
+
+
+def _stated(
+    column: Column, cell: object, text: str, source: Source, decimal_comma: bool
+) -> Fact | None:
+    name, kind = column.name, INPUTS[column.name].kind
+    if not isinstance(cell, Value) or len(text) > _LONGEST_CELL:
+        return None
+    text = text.removesuffix(".")
+    if kind == "flag":
+        return recorded(check(name, _FLAGS.get(text, text)), source)
+    if kind == "choice":
+        word = text if _QUALIFIED.search(text) else squeezed(text)
+        return recorded(check(name, _CHOICES[name].get(word, text)), source)
+    if isinstance(cell, str):
+        return _amount(column, text, source, decimal_comma)
+    return None if isinstance(cell, bool) else recorded(_checked(name, cell, column.scale), source)
+
+
+def _checked(name: str, number: float, scale: float = 1) -> float:
+    value = check(name, number if scale == 1 else round(number * scale, 6))
+    return value if isinstance(value, int) else float(value)
+
+
+def _amount(column: Column, text: str, source: Source, decimal_comma: bool) -> Fact | None:
+    """A number, a bound ("<6") or a range ("6-8"), with or without a unit."""
+    name, spec = column.name, INPUTS[column.name]
+    match = _AMOUNT.fullmatch(text)
+    if not match or (match["sign"] and match["last"]):
+        return None
+    scale = scale_of(name, match["unit"]) if match["unit"] else column.scale
+    if scale is None:
+        return None
+    sign = match["sign"] or ""
+    step = {"<": -1, ">": 1}.get(sign, 0) * (1 if spec.kind == "count" else STEP)
+    low, high = (
+        _checked(name, _number(name, digits, scale, decimal_comma), scale)
+        for digits in (match["first"], match["last"] or match["first"])
+    )
+    if step:
+        low = high = _checked(name, round(low + step, 6))
+    if sign in ("<", "<=", "≤"):
+        low = spec.limits[0]
+    elif sign in (">", ">=", "≥"):
+        plausible = float(spec.probes[-1]) if spec.probes else 0
+        high = plausible if low < plausible else spec.limits[1]
+    return between(low, high, source) if low <= high else None
+
+
+def _number(name: str, digits: str, scale: float, decimal_comma: bool) -> float:
+    if _MAYBE_THOUSANDS.fullmatch(digits) and (decimal_comma or "," in digits):
+        whole = re.sub("[.,]", "", digits)
+        if int(whole) * scale <= INPUTS[name].limits[1]:
+            cause = "may have a thousands or a decimal mark; drop the one, or add a 0 to the other"
+            raise RowError(f"{name}: {cause}", digits)
+    marks = re.findall("[.,]", digits)
+    decimal = marks[-1] if marks and marks.count(marks[-1]) == 1 else "#"
+    return float(re.sub(rf"[^\de+\-{decimal}]", "", digits).replace(decimal, "."))
+
+
+def read_date(name: str, cell: object) -> dt.date | None:
+    """01/02/2026 is refused, since it is two dates."""
+    text = _typed(cell)
+    if not text or text in SPELLINGS["missing"]:
+        return None
+    try:
+        days = {dt.datetime.fromisoformat(text.upper()).date()}
+    except ValueError:
+        days = {
+            day for it in dates_in(text[:_LONGEST_CELL]) for span in it for day in astuple(span)
+        }
+    if len(days) != 1 or min(days).year not in _YEARS:
+        raise RowError(f"{name}: must be one certain day; write it as YYYY-MM-DD", cell)
+    day: dt.date = days.pop()
+    return day
