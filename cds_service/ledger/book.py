@@ -194,8 +194,13 @@ class Book:
 
     def _queue(self, queued: Queued, now: dt.datetime) -> None:
         """Also for an assessment that was stored before the site took up this mode."""
-        earlier = {(it.assessment, it.mode) for it in self.chain.all(Queued)}
-        has_content = queued.models or queued.mode == "note"
-        if has_content and (queued.assessment, queued.mode) not in earlier:
+        name = queued.assessment, queued.mode
+        earlier = [it for it in self.chain.all(Queued) if (it.assessment, it.mode) == name]
+        if not earlier:
+            wanted = queued.mode == "note" or bool(queued.models)
+        else:  # Some EHRs refuse a note until a call has named a visit to file it under.
+            names_visit = queued.mode == "note" and queued.encounter and not earlier[-1].encounter
+            wanted = bool(names_visit) and earlier[-1] in outbox.owed(self.chain)
+        if wanted:
             self.chain.append(queued, now)
             self._queued_at = now

@@ -9,6 +9,7 @@ import secrets
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import Connection, bindparam, delete, select, text, update
 
 from cds_service.ledger.chain import Chain
@@ -47,7 +48,7 @@ class Parcel(Struct, frozen=True):
     issued: Issued
     queued: Queued
     parts: list[str]
-    written: dict[str, str]
+    written: dict[str, str | None]
 
 
 class Lease(Struct, frozen=True):
@@ -57,6 +58,16 @@ class Lease(Struct, frozen=True):
     attempts: int
     tried: bool
     parcels: list[Parcel]
+    demands: int
+
+
+class Retry(Struct, frozen=True):
+    """When to send what is left: never, without `due_at`. `error` holds no patient data."""
+
+    due_at: dt.datetime | None
+    attempts: int = 0
+    tried: bool = False
+    error: str | None = None
 
 
 class Waiting(Struct, frozen=True):
@@ -74,7 +85,7 @@ def owed(chain: Chain) -> dict[Queued, list[str]]:
     states = {(it.assessment, it.part): it.state for it in chain.all(Delivery)}
     retired = {it.assessment for it in chain.all(Retirement)}
     found = {}
-    for queued in chain.all(Queued):
+    for queued in {(it.assessment, it.mode): it for it in chain.all(Queued)}.values():
         name = queued.assessment
         copies = [NOTE] if queued.mode == "note" else list(queued.models)
         if name in retired:
@@ -96,32 +107,30 @@ def claim(chain: Chain, now: dt.datetime, until: dt.datetime) -> Lease | None:
     for due_at, attempts, tried, _ in chain.cursor.rows(_STATE, id=chain.id):
         if due_at is not None and due_at <= to_micros(now):
             parcels = [_parcel(chain, *it) for it in owed(chain).items()]
-            lease = Lease(secrets.token_hex(8), attempts, bool(tried), parcels)
-            _schedule(chain, until, attempts, tried=True, lease=lease.token)
+            lease = Lease(secrets.token_hex(8), attempts, bool(tried), parcels, _demands(chain))
+            _schedule(chain, Retry(until, attempts, tried=True), lease.token)
             return lease
     return None
 
 
 def release(
-    chain: Chain,
-    lease: Lease,
-    deliveries: Sequence[Delivery],
-    now: dt.datetime,
-    *,
-    due_at: dt.datetime | None,
-    attempts: int = 0,
-    error: str | None = None,
+    chain: Chain, lease: Lease, deliveries: Sequence[Delivery], retry: Retry, now: dt.datetime
 ) -> bool:
     """Records what was done, and says whether anything is still owed."""
     for delivery in deliveries:
         if delivery not in chain.all(Delivery):
             chain.append(delivery, now)
     left = bool(owed(chain))
-    if any(row[-1] == lease.token for row in chain.cursor.rows(_STATE, id=chain.id)):
+    leases = [row[-1] for row in chain.cursor.rows(_STATE, id=chain.id)]
+    if leases != [lease.token]:  # The lease ran out, and the schedule is another sender's.
         if left:
-            _schedule(chain, due_at, attempts, tried=error is not None, error=error)
-        else:
-            chain.cursor.run(_CLOSE, id=chain.id)
+            enqueue(chain, now)
+    elif not left:
+        chain.cursor.run(_CLOSE, id=chain.id)
+    elif retry.due_at is None and _demands(chain) > lease.demands:
+        _schedule(chain, replace(retry, due_at=now))  # What came meanwhile has had no attempt.
+    else:
+        _schedule(chain, retry)
     return left
 
 
@@ -164,17 +173,14 @@ def retry_dead(
     return connection.execute(revive.values(due_at=to_micros(now), attempts=0)).rowcount
 
 
-def _schedule(
-    chain: Chain,
-    due_at: dt.datetime | None,
-    attempts: int,
-    *,
-    tried: bool,
-    lease: str | None = None,
-    error: str | None = None,
-) -> None:
-    state = {"attempts": attempts, "tried": int(tried), "lease": lease, "error": error}
-    chain.cursor.run(_SCHEDULE, id=chain.id, due_at=due_at and to_micros(due_at), **state)
+def _demands(chain: Chain) -> int:
+    return len(chain.entries(Queued)) + len(chain.entries(Retirement))
+
+
+def _schedule(chain: Chain, retry: Retry, lease: str | None = None) -> None:
+    due_at = retry.due_at and to_micros(retry.due_at)
+    state = {"attempts": retry.attempts, "tried": int(retry.tried), "error": retry.error}
+    chain.cursor.run(_SCHEDULE, id=chain.id, due_at=due_at, lease=lease, **state)
 
 
 def _parcel(chain: Chain, queued: Queued, parts: list[str]) -> Parcel:
@@ -184,6 +190,8 @@ def _parcel(chain: Chain, queued: Queued, parts: list[str]) -> Parcel:
     retired = next((it.why for it in chain.all(Retirement) if it.assessment == name), None)
     issued = entry.summary.issued(body, entry.at, retired)
     written = {
-        it.part: it.location for it in chain.all(Delivery) if it.assessment == name and it.location
+        it.part: it.location
+        for it in chain.all(Delivery)
+        if it.assessment == name and it.state == "written"
     }
     return Parcel(issued, queued, parts, written)

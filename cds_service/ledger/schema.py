@@ -83,6 +83,7 @@ risks = Table(
     Column("low", Double, nullable=False),
     Column("high", Double, nullable=False),
     Column("band", Text),
+    Index("risks_by_probability", "site", "high", "at", "chain", "seq", "model"),
     sqlite_with_rowid=False,
 )
 

@@ -28,7 +28,7 @@ ID_LENGTH = 24
 AUTHOR = "Nodule CDS"
 
 _LUNG_CANCER = {"system": "http://snomed.info/sct", "code": "363358000"}
-_LITERAL_REFERENCE = re.compile(r"[A-Z][A-Za-z]+/[A-Za-z0-9.-]{1,64}")
+_LITERAL = re.compile(r"[A-Z][A-Za-z]+/[A-Za-z0-9.-]{1,64}(/_history/[A-Za-z0-9.-]{1,64})?")
 # R4 has no "superseded" for this resource. These are the two statuses that readers skip.
 _RETIRED: dict[Retired, tuple[str, str]] = {
     "rescanned": ("cancelled", "Superseded by the assessment of a later scan."),
@@ -100,11 +100,30 @@ def retire(resource: Json, why: Retired) -> Json:
     return resource | {"status": status, "note": [note, *others]}
 
 
-def basis(nodule: NoduleAssessment) -> list[Json]:
+def basis(nodule: NoduleAssessment, *, versioned: bool = False) -> list[Json]:
     """The records behind the facts. A source that is no FHIR resource is only named."""
     facts = (*nodule.facts.values(), *nodule.patient_facts.values())
-    sources = sorted({source.reference for fact in facts for source in fact.sources})
-    return [{"reference" if _LITERAL_REFERENCE.fullmatch(it) else "display": it} for it in sources]
+    names = {
+        f"{it.reference}/_history/{it.version}" if versioned and it.version else it.reference
+        for fact in facts
+        for it in fact.sources
+    }
+    return [{"reference" if _LITERAL.fullmatch(it) else "display": it} for it in sorted(names)]
+
+
+def without_links(resource: Json) -> Json:
+    """With its sources only named, for a server that refuses a reference it cannot resolve."""
+
+    def named(source: Json) -> Json:
+        return {"display": source.get("reference") or source["display"]}
+
+    if "basis" in resource:
+        return resource | {"basis": [named(it) for it in resource["basis"]]}
+    if "entity" in resource:
+        return resource | {
+            "entity": [it | {"what": named(it["what"])} for it in resource["entity"]]
+        }
+    return resource
 
 
 def in_percent(probability: float) -> float:
