@@ -24,6 +24,7 @@ class Order(Struct, frozen=True, omit_defaults=True):
     kind: Kind
     planned: Span | None = None
     reason: Literal["nodule", "other"] | None = None
+    codes: tuple[tuple[str, str], ...] = ()  # system and code, as the EHR wrote them
 
 
 class Event(Struct, frozen=True, omit_defaults=True):
@@ -63,7 +64,7 @@ class Shown(Struct, frozen=True, omit_defaults=True):
     """A card that a user was shown, and what they did with it.
 
     `advice` identifies the step that it asked for, and `urgency` ranks that step. `draft` is the
-    kind of order that it challenged.
+    kind of order that it called too much.
     """
 
     nodule: str
@@ -77,3 +78,8 @@ class Shown(Struct, frozen=True, omit_defaults=True):
     outcome: Literal["accepted", "overridden"] | None = None
     reason: Reason | None = None
     answered_at: dt.datetime | None = None
+
+
+def day_in_words(day: dt.date | None) -> str:
+    """Such as "1 Feb 2027", which no country misreads."""
+    return f"{day.day} {day:%b %Y}" if day else "an unknown date"

@@ -1,0 +1,69 @@
+"""Puts the routes together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+import httpx
+from fastapi import FastAPI, Request, Response
+from fastapi.middleware.cors import CORSMiddleware
+from starlette.exceptions import HTTPException
+
+from cds_service import status
+from cds_service.api import score
+from cds_service.config import Settings
+from cds_service.errors import RefusalError
+from cds_service.hooks import routes as hooks
+from cds_service.hooks import schemas
+from cds_service.runtime import Clock, Runtime, utc_now
+from cds_service.web import Guard, refusal_response
+
+
+class App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        components = document.setdefault("components", {})
+        components.setdefault("schemas", {}).update(schemas.components())
+        components.setdefault("securitySchemes", {}).update(schemas.SECURITY_SCHEMES)
+        return document
+
+
+def create_app(
+    settings: Settings, *, transport: httpx.AsyncBaseTransport | None = None, clock: Clock = utc_now
+) -> FastAPI:
+    """The ledger is opened when the app starts. Tests replace the `transport` and the `clock`."""
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with Runtime(settings, transport, clock) as app.state.runtime:
+            yield
+
+    app = App(
+        title="Nodule CDS",
+        summary="Lung-nodule decision support. Not a cleared medical device.",
+        version=version("nodule-cds"),
+        lifespan=lifespan,
+        redirect_slashes=False,
+        # FastAPI's own pages load their scripts from another host.
+        docs_url=None,
+        redoc_url=None,
+        exception_handlers={HTTPException: _no_such_route},
+    )
+    for router in (hooks.router, score.router, status.router):
+        app.include_router(router)
+    app.add_middleware(Guard)
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["Authorization", "Content-Type"],
+        )
+    return app
+
+
+async def _no_such_route(_request: Request, error: HTTPException) -> Response:
+    response = refusal_response(RefusalError(error.status_code, error.detail))
+    response.headers.update(error.headers or {})
+    return response

@@ -1,0 +1,1 @@
+"""CDS Hooks 2.0: discovery, the three hooks, their cards and feedback."""

@@ -1,0 +1,106 @@
+"""The part of a card that lets a clinician check it: models, inputs, sources and contributions."""
+
+from cds_service.hooks.markdown import plain, table
+from scoring import wording
+from scoring.assessment import Contribution, NoduleAssessment
+from scoring.care import day_in_words
+from scoring.facts import Fact
+from scoring.models import MODELS
+from scoring.vocabulary import SPECS
+
+MAX_QUOTE_CHARS = 400
+# What guidelines act on beside the models' inputs. Shown where the record has them.
+_ALSO_SHOWN = (
+    "long_axis_mm", "short_axis_mm", "volume_mm3", "solid_part_mm", "composition", "lobe",
+    "calcification", "fat", "perifissural", "new", "reported_change", "prior_long_axis_mm",
+    "prior_volume_mm3", "days_since_prior", "doubling_time_days", "suv_max", "fdg_uptake",
+    "prior_category", "reported_category", "age", "smoking", "pack_years", "emphysema",
+    "fibrosis", "family_lung_cancer", "carcinogen_exposure", "cancer_active", "immunocompromised",
+)  # fmt: skip
+
+
+def quotes(nodule: NoduleAssessment) -> list[str]:
+    """The report's own words on the nodule's size, or else on the nodule."""
+    facts = nodule.facts
+    for fact in (facts["long_axis_mm"], facts["lobe"], *facts.values()):
+        for source in fact.sources:
+            if source.quote:
+                cut = "…" * (len(source.quote) > MAX_QUOTE_CHARS)
+                return [
+                    f'> "{plain(source.quote[:MAX_QUOTE_CHARS])}{cut}" '
+                    f"(report of {day_in_words(source.date)}; read by software, so check it)"
+                ]
+    return []
+
+
+def models(nodule: NoduleAssessment) -> list[str]:
+    lines = []
+    for name in nodule.shown:
+        model, score = MODELS[name], nodule.scores[name]
+        role = " (headline)" if name == nodule.headline else ""
+        steps = "; ".join(f"above {limit:.0%}, {step}" for limit, step in model.thresholds)
+        said = (steps and f"Its paper: {steps}", *score.caveats, f"Derived on: {model.population}")
+        text = ". ".join(filter(None, said))
+        lines.append(f"- **{model.name} {plain(wording.risk(score))}**{role}. {text}")
+    if nodule.headline is None:
+        lines.append(f"- No headline risk. Brock: {nodule.scores['brock'].reason}.")
+    return ["\n".join(lines)]
+
+
+def inputs(nodule: NoduleAssessment) -> list[str]:
+    """One row per fact, with what it adds to each shown model's log-odds."""
+    facts = nodule.patient_facts | nodule.facts
+    columns = [
+        {_row_of(it): _log_odds(it) for it in nodule.scores[name].contributions}
+        for name in nodule.shown
+    ]
+    used = [
+        name
+        for model in nodule.shown
+        for it in nodule.scores[model].contributions
+        for name in it.inputs
+    ]
+    also = [name for name in _ALSO_SHOWN if name in facts and facts[name].state == "recorded"]
+    rows = [
+        [
+            SPECS[name].label,
+            _value(name, facts[name]),
+            _origin(facts[name]),
+            *(it.get(name, "") for it in columns),
+        ]
+        for name in dict.fromkeys((*used, *also))
+        if name in facts
+    ]
+    rows += [
+        [label, "", "", *(it.get(label, "") for it in columns)]
+        for column in columns
+        for label in column
+        if label not in SPECS
+    ]
+    header = ["Input", "Value", "Source", *(MODELS[name].name for name in nodule.shown)]
+    legend = ["The last columns give what each input adds to a model's log-odds."] * bool(columns)
+    return [table(header, rows), *legend]
+
+
+def _row_of(contribution: Contribution) -> str:
+    """A term of several inputs, such as Herder's Mayo probability, has a row of its own."""
+    return contribution.inputs[0] if len(contribution.inputs) == 1 else contribution.label
+
+
+def _log_odds(contribution: Contribution) -> str:
+    low, high = contribution.low + 0.0, contribution.high + 0.0  # no "-0.00"
+    return f"{low:+.2f}" if low == high else f"{low:+.2f} to {high:+.2f}"
+
+
+def _value(name: str, fact: Fact) -> str:
+    text = wording.fact_value(name, fact)
+    return f"**{text}**" if fact.state == "unknown" else text
+
+
+def _origin(fact: Fact) -> str:
+    if not fact.sources:
+        return {"assumed": "assumed", "unknown": "not recorded"}.get(fact.state, "derived")
+    source = fact.sources[-1]
+    kind = plain(source.reference.partition("/")[0])
+    where = f"{kind}, {day_in_words(source.date)}" if source.date else kind
+    return f"assumed from {where}" if fact.state == "assumed" else where

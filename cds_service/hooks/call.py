@@ -1,0 +1,158 @@
+"""One hook call: read the chart, assess it, record that, and perhaps give a card."""
+
+import datetime as dt
+import time
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cds_service.config import Site
+from cds_service.ehr.client import Ehr
+from cds_service.ehr.gather import RESERVE_SECONDS
+from cds_service.errors import RefusalError
+from cds_service.hooks import cards
+from cds_service.hooks.audience import has_chosen_role, is_clinician
+from cds_service.hooks.drafts import chosen, relevant_drafts, timed
+from cds_service.hooks.messages import Card, HookRequest
+from cds_service.ledger import Book
+from cds_service.runtime import Runtime
+from scoring.alerts import Alert, Encounter, on_ordering, on_viewing
+from scoring.assess import assess
+from scoring.assessment import Assessment
+from scoring.care import Care, Order
+from scoring.chart import Chart
+
+# A scan of this morning in New Zealand is dated tomorrow by a clock in UTC.
+_EARLIEST_ZONE = dt.timezone(dt.timedelta(hours=14))
+
+
+class Answer(Struct, frozen=True):
+    """With `writes_pending`, the EHR is owed something, to be sent after the reply."""
+
+    cards: tuple[Card, ...] = ()
+    writes_pending: bool = False
+    ehr: Ehr | None = None
+
+
+class _Call(Struct, frozen=True):
+    request: HookRequest
+    site: Site
+    now: dt.datetime
+    as_of: dt.date
+    chart: Chart
+    care: Care
+    drafts: list[Order]
+    may_show: bool
+
+
+async def answer(runtime: Runtime, site: Site, request: HookRequest, deadline: float) -> Answer:
+    context = request.context
+    ehr = _server(runtime, site, request)
+    ordering = request.hook != "patient-view"
+    raw_drafts = relevant_drafts(request, site) if ordering else []
+    if not is_clinician(context.user) or (ordering and not raw_drafts):
+        return Answer()
+
+    now = runtime.clock()
+    as_of = now.astimezone(_EARLIEST_ZONE).date()
+    read = await runtime.gatherer.gather(
+        context.patient_id, request.prefetch, ehr, site, as_of=as_of, deadline=deadline
+    )
+    may_show = not site.silent
+    if may_show and read.chart.findings and not ordering:
+        may_show = await has_chosen_role(context.user, site, ehr, deadline - RESERVE_SECONDS)
+    care = replace(read.care, orders=tuple(timed(it, site, now.date()) for it in read.care.orders))
+    drafts = [timed(it, site, now.date()) for it in map(read.record.order, raw_drafts) if it]
+    if len(drafts) < len(raw_drafts):
+        raise RefusalError(400, "context.draftOrders: holds another patient's order")
+
+    call = _Call(request, site, now, as_of, read.chart, care, drafts, may_show)
+    card, refusal, pending = await runtime.ledger.for_patient(
+        site.id,
+        context.patient_id,
+        lambda book: _record(call, book),
+        timeout=deadline - time.monotonic(),
+    )
+    if refusal:
+        raise refusal
+    return Answer((card,) if card else (), pending, ehr)
+
+
+def _server(runtime: Runtime, site: Site, request: HookRequest) -> Ehr | None:
+    authorization = request.fhir_authorization
+    if request.fhir_server is None:
+        if authorization:
+            raise RefusalError(400, "fhirServer: is required with fhirAuthorization")
+        return None
+    token = authorization.access_token if authorization else None
+    return runtime.pools.ehr(site, request.fhir_server, token)
+
+
+def _record(call: _Call, book: Book) -> tuple[Card | None, RefusalError | None, bool]:
+    """Runs in the patient's transaction, so a card leaves only once it is committed."""
+    site, request, context = call.site, call.request, call.request.context
+    corrections = book.corrections()
+    assessment = assess(call.chart, corrections, site.policy, call.as_of)
+    ids = book.record_assessment(
+        call.chart,
+        corrections,
+        site.policy,
+        assessment,
+        terminology_version=site.terminology.version,
+        write_back="off" if site.silent else site.write_back,
+        now=call.now,
+        encounter=context.encounter_id,
+    )
+    stale = None
+    last = None if assessment.complete else book.last_complete()
+    if last and last.assessment.nodules and not _has_news(assessment, last.assessment):
+        assessment, ids, stale = last.assessment, last.ids, last.recorded_at.date()
+
+    refusal = None if assessment.nodules else _refusal(assessment)
+    book.record_access(context.user, request.hook, "incomplete" if refusal else "ok", call.now)
+    card = None
+    if assessment.nodules and call.may_show:
+        encounter = Encounter(
+            assessment=assessment,
+            ids=ids,
+            care=call.care,
+            shown=book.shown(),
+            user=context.user,
+            now=call.now,
+            policy=site.policy,
+            current=assessment.complete and not stale,
+        )
+        if alert := _alert(call, encounter):
+            card = cards.card(alert, encounter, site, context, stale)
+            book.record_card(
+                card.uuid,
+                alert.as_shown(encounter),
+                hook=request.hook,
+                hook_instance=request.hook_instance,
+                card=msgspec.to_builtins(card),
+                suggestions=[it.uuid for it in card.suggestions],
+            )
+    return card, refusal, book.writes_pending
+
+
+def _has_news(partial: Assessment, last: Assessment) -> bool:
+    """A scan that the last complete read never saw must not be hidden behind it."""
+    seen = max(it.scanned or dt.date.min for it in last.nodules)
+    return any(it.scanned and it.scanned > seen for it in partial.nodules)
+
+
+def _refusal(assessment: Assessment) -> RefusalError | None:
+    """No nodule was found. That is an answer only if everything was read."""
+    if assessment.unread:
+        topics = ", ".join(assessment.unread)
+        return RefusalError(412, f"No nodule was found, but this could not be read: {topics}")
+    if assessment.unread_reports:
+        return RefusalError(412, "No nodule was found, but a radiology report could not be read")
+    return None
+
+
+def _alert(call: _Call, encounter: Encounter) -> Alert | None:
+    if call.request.hook == "patient-view":
+        return on_viewing(encounter, call.site.go_live)
+    return on_ordering(encounter, chosen(call.request, call.drafts), call.drafts)

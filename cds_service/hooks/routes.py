@@ -1,0 +1,66 @@
+"""The CDS Hooks endpoints. Bodies are decoded by msgspec, which skips what we never read."""
+
+import time
+
+from fastapi import APIRouter, Request, Response
+from starlette.background import BackgroundTask
+
+from cds_service.config import Site
+from cds_service.errors import RefusalError
+from cds_service.hooks.call import answer
+from cds_service.hooks.discovery import DESCRIPTIONS, PREFIX, discovery
+from cds_service.hooks.feedback import record_feedback
+from cds_service.hooks.messages import FeedbackRequest, HookRequest, HookResponse, decode
+from cds_service.hooks.schemas import DISCOVERY, FEEDBACK, call_schema
+from cds_service.runtime import Runtime, runtime_of
+from cds_service.web import json_response
+
+router = APIRouter(tags=["CDS Hooks"])
+
+
+async def _caller(runtime: Runtime, request: Request) -> Site:
+    endpoint = runtime.settings.public_url + request.scope["path"]
+    return await runtime.clients.site_for(request.headers.get("authorization"), endpoint)
+
+
+@router.get("/cds-services", summary="Discovery", openapi_extra=DISCOVERY)
+async def services(request: Request) -> Response:
+    return json_response(discovery(await _caller(runtime_of(request), request)))
+
+
+async def call_hook(request: Request) -> Response:
+    started, runtime = time.monotonic(), runtime_of(request)
+    site = await _caller(runtime, request)
+    call = decode(await request.body(), HookRequest)
+    hook = request.scope["path"].rpartition(PREFIX)[2]
+    if call.hook != hook:
+        raise RefusalError(400, f"hook: this service answers {hook}")
+    result = await answer(runtime, site, call, started + site.deadline_ms / 1000)
+    response = json_response(HookResponse(cards=result.cards))
+    if result.writes_pending:
+
+        async def write_back() -> None:
+            runtime.write_back.after_reply(site, call.context.patient_id, result.ehr)
+
+        response.background = BackgroundTask(write_back)
+    return response
+
+
+async def take_feedback(request: Request) -> Response:
+    runtime = runtime_of(request)
+    site = await _caller(runtime, request)
+    await record_feedback(runtime, site, decode(await request.body(), FeedbackRequest))
+    return json_response({})
+
+
+for _hook, _description in DESCRIPTIONS.items():
+    _path = f"/cds-services/{PREFIX}{_hook}"
+    router.post(_path, summary=_description, operation_id=_hook, openapi_extra=call_schema(_hook))(
+        call_hook
+    )
+    router.post(
+        f"{_path}/feedback",
+        summary="What users did with this service's cards",
+        operation_id=f"{_hook}-feedback",
+        openapi_extra=FEEDBACK,
+    )(take_feedback)

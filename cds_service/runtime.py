@@ -1,0 +1,51 @@
+"""The parts of a running service, opened and closed together."""
+
+import datetime as dt
+from collections.abc import Callable
+from typing import Self
+
+import httpx
+from starlette.requests import Request
+
+from cds_service.auth.backend import public_jwks
+from cds_service.auth.client_jwt import ClientVerifier
+from cds_service.config import Settings
+from cds_service.ehr.gather import Gatherer
+from cds_service.ehr.pools import Pools
+from cds_service.ledger import Ledger
+from cds_service.writeback import WriteBack
+
+Clock = Callable[[], dt.datetime]
+
+
+def utc_now() -> dt.datetime:
+    return dt.datetime.now(dt.UTC)
+
+
+class Runtime:
+    def __init__(
+        self, settings: Settings, transport: httpx.AsyncBaseTransport | None, clock: Clock
+    ) -> None:
+        self.settings = settings
+        self.clock = clock
+        self.public_keys = public_jwks(settings)
+        self.pools = Pools(settings.sites, transport=transport)
+        self.gatherer = Gatherer()
+        self.ledger = Ledger.open(settings.database)
+        self.clients = ClientVerifier(settings, self.pools, self.ledger.claim_jti)
+        self.write_back = WriteBack(self.ledger, settings.sites, self.pools)
+
+    async def __aenter__(self) -> Self:
+        self.write_back.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.write_back.aclose()
+        await self.gatherer.aclose()
+        await self.pools.aclose()
+        self.ledger.close()
+
+
+def runtime_of(request: Request) -> Runtime:
+    runtime: Runtime = request.app.state.runtime
+    return runtime

@@ -1,0 +1,150 @@
+"""Whether a card has earned its place in front of this user, and how loudly it speaks."""
+
+import datetime as dt
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from scoring.assessment import Assessment
+from scoring.care import Care, Order, Shown
+from scoring.challenges import Challenge, challenge
+from scoring.facts import ends_of, value_of
+from scoring.follow_up import Status, follow_up
+from scoring.guidelines.advice import MASS_ABOVE_MM
+from scoring.guidelines.fleischner import HIGH_RISK
+from scoring.overrides import standing_override
+from scoring.policy import Policy
+
+Indicator = Literal["info", "warning", "critical"]
+
+
+class Encounter(Struct, frozen=True, kw_only=True):
+    """One user, looking at one patient. `ids` are the ledger's, by nodule.
+
+    The assessment is `current` if it comes from a complete read made just now.
+    """
+
+    assessment: Assessment
+    ids: Mapping[str, str]
+    care: Care
+    shown: Sequence[Shown]
+    user: str
+    now: dt.datetime
+    policy: Policy
+    current: bool = True
+
+    def statuses(self) -> tuple[Status, ...]:
+        return follow_up(self.assessment, self.care, self.shown, self.now, self.policy)
+
+
+class Alert(Struct, frozen=True):
+    """`unneeded` is an open order that a later scan has made needless."""
+
+    status: Status
+    indicator: Indicator
+    challenge: Challenge | None = None
+    unneeded: Order | None = None
+
+    def as_shown(self, encounter: Encounter) -> Shown:
+        status, against = self.status, self.challenge
+        return Shown(
+            status.nodule.id,
+            encounter.user,
+            encounter.now,
+            self.indicator,
+            encounter.ids[status.nodule.id],
+            status.advice,
+            status.urgency,
+            against.draft.kind if against and against.too_much else None,
+        )
+
+
+def on_viewing(encounter: Encounter, go_live: dt.date | None = None) -> Alert | None:
+    """The most pressing open nodule speaks for the patient, or nothing does."""
+    statuses = encounter.statuses()
+    if not statuses or encounter.care.comfort_care:
+        return None
+    status = statuses[0]
+    backlog = go_live and (status.nodule.scanned or dt.date.min) < go_live
+    if backlog or status.state in ("closed", "ordered") or _overridden(encounter, status):
+        return None
+    earlier = [it for it in encounter.shown if it.nodule == status.nodule.id and not it.draft]
+    if status.state == "done":
+        told = any(it.advice == status.advice and it.user == encounter.user for it in earlier)
+        order = None if told else _unneeded(statuses, encounter.care)
+        return Alert(status, "info", unneeded=order) if order else None
+    if _outside_guideline(status):
+        told = any(it.advice.startswith("specialist") for it in earlier)
+        if told or value_of(status.nodule.patient_facts, "specialist_care"):
+            return None
+
+    since = encounter.now - dt.timedelta(days=encounter.policy.quiet_days)
+    interrupted = any(
+        (it.user, it.advice) == (encounter.user, status.advice) and it.indicator != "info"
+        for it in earlier
+        if it.at > since
+    )
+    return Alert(status, "info" if interrupted else _indicator(status))
+
+
+def on_ordering(
+    encounter: Encounter, chosen: Sequence[Order], drafts: Sequence[Order]
+) -> Alert | None:
+    """`chosen` are the drafts to react to. Any of `drafts` may supply the step that is needed."""
+    statuses = encounter.statuses()
+    if not statuses or encounter.care.comfort_care or _outside_guideline(statuses[0]):
+        return None
+    status = statuses[0]
+    all_read = encounter.current and not encounter.assessment.unread_reports
+    for draft in chosen:
+        found = challenge(draft, drafts, statuses, all_read, encounter.now.date(), encounter.policy)
+        if found and not _overridden(encounter, status, draft if found.too_much else None):
+            critical = not found.too_much and _indicator(status) == "critical"
+            return Alert(status, "critical" if critical else "warning", found)
+    return None
+
+
+def _overridden(encounter: Encounter, status: Status, draft: Order | None = None) -> bool:
+    complete = encounter.current  # an incomplete read lifts no override
+    override = standing_override(
+        encounter.shown,
+        status.nodule.id,
+        status.urgency if complete else 0,
+        status.due,
+        encounter.now,
+        user=encounter.user,
+        assessment=encounter.ids[status.nodule.id] if complete else None,
+        draft=draft.kind if draft else None,
+    )
+    return override is not None
+
+
+def _outside_guideline(status: Status) -> bool:
+    """A mass is outside it too, but one unnoticed card must not be the last word on a mass."""
+    step = status.nodule.recommendation
+    size = ends_of(status.nodule.facts["long_axis_mm"]) or (0, 0)
+    return step.actions[:1] == ("specialist",) and not step.category and size[0] <= MASS_ABOVE_MM
+
+
+def _unneeded(statuses: Sequence[Status], care: Care) -> Order | None:
+    scanned = statuses[0].nodule.scanned
+    if not scanned or any(it.actions != ("none",) or it.state != "done" for it in statuses):
+        return None
+    for order in care.orders:
+        from_before = (order.source.date or scanned) < scanned
+        still_to_come = order.planned and order.planned.first > scanned
+        if order.reason == "nodule" and from_before and still_to_come:
+            return order
+    return None
+
+
+def _indicator(status: Status) -> Indicator:
+    nodule = status.nodule
+    if status.state == "overdue":
+        risk = nodule.scores[nodule.headline].low if nodule.headline else None
+        grave = (nodule.recommendation.category or "").startswith(("4B", "4X"))
+        return "critical" if grave or (risk or 0) > HIGH_RISK else "warning"
+    if not status.actions:
+        return "warning" if value_of(nodule.facts, "new") else "info"
+    return "info" if status.actions[0] in ("optional-ct", "screening-ct") else "warning"

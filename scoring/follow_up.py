@@ -1,0 +1,264 @@
+"""Where each nodule's follow-up stands, given what was ordered and done."""
+
+import datetime as dt
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from dateutil.relativedelta import relativedelta
+from msgspec import Struct
+from msgspec.structs import replace
+
+from scoring import wording
+from scoring.assessment import Assessment, NoduleAssessment
+from scoring.care import Care, Event, Order, Shown, day_in_words
+from scoring.facts import number_of, value_of
+from scoring.guidelines.advice import GROWTH_MM, Advice
+from scoring.matching import lobes_of
+from scoring.overrides import standing_override
+from scoring.policy import Policy
+
+State = Literal["needs-order", "ordered", "overdue", "done", "closed"]
+
+SCANS = ("ct", "screening-ct", "pet-ct")
+SAMPLING = ("biopsy", "bronchoscopy")
+CONSULTS = ("mdt", "specialist")
+WORK_UP = ("pet-ct", *SAMPLING, "resection")
+
+
+class Status(Struct, frozen=True):
+    """The step that is left of a nodule's recommendation, once what was done is counted.
+
+    `why` explains a state or a step that the recommendation alone does not. `order` is the open
+    order that meets the step, and `override` a clinician's answer that holds for everyone.
+    """
+
+    nodule: NoduleAssessment
+    state: State
+    actions: tuple[str, ...]
+    months: tuple[int, int] | None
+    opens: dt.date | None
+    due: dt.date | None
+    urgency: int
+    why: str | None = None
+    order: Order | None = None
+    override: Shown | None = None
+
+    @property
+    def open(self) -> bool:
+        return self.state not in ("done", "closed")
+
+    @property
+    def advice(self) -> str:
+        """Two cards with one key ask for the same thing."""
+        return f"{'+'.join(self.actions)}@{self.due or ''}"
+
+    @property
+    def wants_ct(self) -> bool:
+        return bool(self.actions) and self.actions[0] in wording.CT_ACTIONS
+
+
+def follow_up(
+    assessment: Assessment,
+    care: Care,
+    feedback: Sequence[Shown],
+    now: dt.datetime,
+    policy: Policy,
+) -> tuple[Status, ...]:
+    """One status per nodule, the most pressing open one first."""
+    statuses = []
+    for nodule in assessment.nodules:
+        step = nodule.recommendation
+        status = Status(
+            nodule, "needs-order", step.actions, step.months, step.opens, step.due, step.urgency
+        )
+        if why := _closure(nodule, assessment.nodules, care):
+            status = replace(status, state="closed", why=why)
+        elif step.actions == ("none",):
+            status = replace(status, state="done")
+        else:
+            status = _after_consults(_after_biopsy(status, assessment.nodules, care), care, policy)
+        if status.open:
+            status = _with_orders(status, care, now.date(), policy)
+        if status.open and feedback:
+            override = standing_override(feedback, nodule.id, status.urgency, status.due, now)
+            status = replace(status, override=override)
+        statuses.append(status)
+    return tuple(sorted(statuses, key=lambda it: (not it.open, -it.urgency)))
+
+
+def _first_seen(nodule: NoduleAssessment) -> dt.date | None:
+    return min((it.date for it in nodule.series if it.date), default=nodule.scanned)
+
+
+def _concerns(
+    nodule: NoduleAssessment,
+    nodules: Sequence[NoduleAssessment],
+    day: dt.date | None,
+    lobes: tuple[str, ...],
+) -> bool:
+    """A procedure or a diagnosis is of one nodule: the largest that was known, where it was."""
+    candidates = [
+        it
+        for it in nodules
+        if day and (seen := _first_seen(it)) and seen <= day
+        if not lobes or lobes_of(it.facts).intersection(lobes)
+    ]
+    largest = max(candidates, key=lambda it: number_of(it.facts, "long_axis_mm") or 0, default=None)
+    return largest is nodule
+
+
+def _since(day: dt.date | None, events: Iterable[Event], kinds: tuple[str, ...]) -> list[Event]:
+    found = [it for it in events if it.kind in kinds and day and (it.source.date or day.min) >= day]
+    return sorted(found, key=lambda it: it.source.date or dt.date.min)
+
+
+def _closure(
+    nodule: NoduleAssessment, nodules: Sequence[NoduleAssessment], care: Care
+) -> str | None:
+    facts = nodule.patient_facts | nodule.facts
+    if any(value_of(facts, name) for name in ("deceased", "resolved", "lung_metastases")):
+        return nodule.recommendation.rule
+    # A nodule that a scan describes after a resection was not the one taken out.
+    for event in _since(nodule.scanned, care.events, ("resection",)):
+        if _concerns(nodule, nodules, event.source.date, event.lobes):
+            return f"Resected on {day_in_words(event.source.date)}"
+    for cancer in care.lung_cancers:
+        day = cancer.source.date
+        since_scan = day and nodule.scanned and day >= nodule.scanned
+        if (cancer.lobes or since_scan) and _concerns(nodule, nodules, day, cancer.lobes):
+            return f"Lung cancer was diagnosed on {day_in_words(day)}"
+    return None
+
+
+def _after_biopsy(status: Status, nodules: Sequence[NoduleAssessment], care: Care) -> Status:
+    """Without a specific diagnosis, surveillance goes on. Its intervals are ours."""
+    nodule = status.nodule
+    days = [
+        event.source.date
+        for event in _since(_first_seen(nodule), care.events, SAMPLING)
+        if event.source.date and _concerns(nodule, nodules, event.source.date, event.lobes)
+    ]
+    if not days or not nodule.scanned or status.wants_ct or _grown_since(nodule, days[-1]):
+        return status
+    start, months = (days[-1], 3) if days[-1] >= nodule.scanned else (nodule.scanned, 6)
+    due = start + relativedelta(months=months)
+    why = f"The biopsy of {day_in_words(days[-1])} has no specific diagnosis: surveillance goes on"
+    step = Advice(("ct",), why, (months, months))
+    return Status(nodule, "needs-order", step.actions, step.months, due, due, step.urgency, why)
+
+
+def _grown_since(nodule: NoduleAssessment, day: dt.date) -> bool:
+    sizes = [(it.date, it.long_axis_mm) for it in nodule.series if it.date and it.long_axis_mm]
+    before = [size for date, size in sizes if date <= day]
+    if not sizes or not before:
+        return bool(nodule.scanned and nodule.scanned > day)
+    later_scan = sizes[-1][0] > day
+    solid_part = later_scan and (number_of(nodule.facts, "solid_growth_mm") or 0) >= GROWTH_MM
+    return solid_part or round(sizes[-1][1] - before[-1], 6) >= GROWTH_MM
+
+
+def _after_consults(status: Status, care: Care, policy: Policy) -> Status:
+    """A consultation takes its own step. Any other step is still owed, and due from then."""
+    held = [it for it in _since(status.nodule.scanned, care.events, CONSULTS) if it.source.date]
+    taken = {event.kind for event in held}.intersection(status.actions)
+    if not taken:
+        return status
+    day = held[-1].source.date
+    why = f"{wording.step(held[-1].kind).capitalize()} took place on {day_in_words(day)}"
+    left = tuple(action for action in status.actions if action not in CONSULTS)
+    if not left:
+        return replace(status, state="done", why=why)
+    if status.wants_ct or not (day and status.due):
+        return replace(status, actions=left, why=why)
+    due = max(status.due, day + dt.timedelta(days=policy.work_up_days))
+    return replace(status, actions=left, due=due, why=why)
+
+
+def _with_orders(status: Status, care: Care, today: dt.date, policy: Policy) -> Status:
+    grace = dt.timedelta(days=policy.grace_days)
+    order = max(
+        (it for it in care.orders if meets(it, status, policy)),
+        key=lambda it: (_expected(it) or dt.date.min, it.source.reference),
+        default=None,
+    )
+    if order and (
+        not status.due or today <= max(status.due, _expected(order) or status.due) + grace
+    ):
+        return replace(status, state="ordered", order=order)
+
+    if scan := _silent_scan(status, care):
+        what = f"The {wording.step(scan.kind)} of {day_in_words(scan.source.date)}"
+        status = replace(status, why=f"{what} does not describe this nodule")
+    late = status.due and today > status.due + (grace if status.wants_ct else dt.timedelta())
+    if late and status.actions[0] == "optional-ct":
+        return replace(status, state="done", why="The time for the optional CT has passed")
+    return replace(status, state="overdue", order=order) if late else status
+
+
+def _silent_scan(status: Status, care: Care) -> Event | None:
+    """A later scan counts only if it describes the nodule, and then it is the nodule's latest."""
+    after = status.nodule.scanned and status.nodule.scanned + dt.timedelta(days=1)
+    return next(reversed(_since(after, care.events, SCANS)), None)
+
+
+def _expected(order: Order) -> dt.date | None:
+    return order.planned.first if order.planned else order.source.date
+
+
+def is_ct(kind: str) -> bool:
+    return kind in wording.CT_ACTIONS
+
+
+def meets(order: Order, status: Status, policy: Policy) -> bool:
+    """Whether the order takes the step, or a further one, in time."""
+    scanned, written = status.nodule.scanned, order.source.date
+    expected = order.planned.last if order.planned else written
+    # The order behind the scan itself is often left open.
+    if scanned and order.kind in SCANS and (expected or scanned) <= scanned:
+        return False
+    if scanned and expected and expected < (_first_seen(status.nodule) or scanned):
+        return False
+    if too_late(order, status, policy):
+        return False
+    if not is_ct(order.kind):
+        return order.reason != "other" or order.kind in status.actions
+    if status.actions and not any(map(is_ct, status.actions)):
+        return False
+    return not too_early(
+        expected if order.planned or order.reason == "other" else None, status, policy
+    )
+
+
+def too_late(order: Order, status: Status, policy: Policy) -> bool:
+    if not order.planned or not status.due:
+        return False
+    # A step that is already late cannot be on time.
+    due = max(_window(order.kind, status)[1] or status.due, order.source.date or status.due)
+    return order.planned.first > due + dt.timedelta(days=policy.grace_days)
+
+
+def _window(action: str, status: Status) -> tuple[dt.date | None, dt.date | None]:
+    """A status is dated for its first action. A CT offered beside work-up has its own months."""
+    scanned = status.nodule.scanned
+    if is_ct(action) and not status.wants_ct and status.months and scanned:
+        start, end = (scanned + relativedelta(months=months) for months in status.months)
+        return start, end
+    return status.opens, status.due
+
+
+def due_window(
+    action: str, status: Status, today: dt.date, policy: Policy
+) -> tuple[dt.date, dt.date]:
+    """When an order written today should be done: never in the past, and work-up without delay."""
+    soon = today + dt.timedelta(days=policy.work_up_days)
+    start, end = _window(action, status)
+    if not start or not end or end < today or (status.wants_ct and not is_ct(action)):
+        return today, soon
+    return max(start, today), end
+
+
+def too_early(day: dt.date | None, status: Status, policy: Policy) -> bool:
+    """Whether a CT on that day would come before the one that is needed."""
+    if not day or not status.opens or not status.wants_ct:
+        return False
+    return day < status.opens - dt.timedelta(days=policy.grace_days)
