@@ -6,6 +6,7 @@ The label format and the way of counting are described in docs/reports.md.
 import argparse
 import datetime as dt
 import json
+import tomllib
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -143,6 +144,8 @@ def score(reports):
 
 
 def load(path):
+    if path.suffix == ".toml":
+        return tomllib.loads(path.read_text("utf-8"))["report"]
     return [json.loads(line) for line in path.read_text("utf-8").split("\n") if line.strip()]
 
 

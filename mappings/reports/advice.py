@@ -1,6 +1,7 @@
 """The radiologist's verdict: the Lung-RADS category and the next step."""
 
 import re
+from itertools import pairwise
 
 from mappings.reports.assertion import stance_on_sign
 from mappings.reports.terms import Term, first
@@ -77,7 +78,7 @@ def _is_declined(terms: list[Term], action: str) -> bool:
     """True in "biopsy is not recommended"."""
     return action != "none" and any(
         one.kind == "negation" and two.kind == "advice" and one.end == two.at
-        for one, two in zip(terms, terms[1:], strict=False)
+        for one, two in pairwise(terms)
     )
 
 

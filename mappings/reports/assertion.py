@@ -2,13 +2,18 @@
 
 from typing import Literal
 
+from mappings.reports.phrases import load
 from mappings.reports.terms import Term, first
 
+SIGNS = frozenset(load("signs"))
 Stance = Literal["stated", "denied", "doubted"]
 
 # How many words can lie between a cue and a sign that it governs.
 _DENIAL_REACH = 8
 _DOUBT_REACH = 2
+_MOST_TERMS = 30  # between a denial and the last thing of its list
+_BREAKS = ("joint", "wrap", "lesion", "other")
+_FRESH = ("size", "article", "count", "reported_change")
 
 
 def stance_on_sign(terms: list[Term], index: int) -> Stance:
@@ -51,33 +56,47 @@ def is_answered_no(term: Term, after: list[Term]) -> bool:
 
 def stance_on_subject(terms: list[Term], subject: Term) -> Stance:
     """The stance of a whole sentence on one of the things in it."""
-    index = next(i for i, term in enumerate(terms) if term is subject)
-    if is_answered_no(subject, terms[index + 1 : index + 7]):
+    index = terms.index(subject)
+    after = terms[index + 1 : index + 7]
+    if is_answered_no(subject, after):
         return "denied"
-    # A thing with its own size or article starts afresh after a joint: "no effusion, 6 mm nodule".
-    is_own = crossed = False
-    for term in reversed(terms[:index]):
-        if term.kind == "negation" and not _denies_a_sign(terms, term, subject):
-            return "stated" if is_own and crossed else "denied"
-        if term.kind == "doubt" and term.value == "supposed" and not crossed:
-            return "denied"
-        if term.kind == "doubt" and term.value == "possible" and not crossed:
-            return "stated" if _denies_a_sign(terms, term, subject) else "doubted"
-        if term.kind == "joint" and term.value in ("clause", "with", "colon"):
-            break
-        if term.kind == "bracket" and term.value == "close":
-            break
-        if term.kind in ("joint", "wrap", "lesion", "other"):
-            crossed = crossed or term.value != "or"
-        elif not crossed and term.kind in ("size", "article", "count", "reported_change"):
-            is_own = term.value not in ("another", "larger")
-    afterwards = first(terms[index + 1 : index + 6], "doubt", "afterwards")
+    start = _governing_cue(terms, index)
+    if start is not None and _reaches(terms, start, index):
+        return "doubted" if terms[start].value == "possible" else "denied"
+    afterwards = first(after, "doubt", "afterwards")
     return "doubted" if afterwards and afterwards.at - subject.end <= 2 else "stated"
 
 
-def _denies_a_sign(terms: list[Term], cue: Term, subject: Term) -> bool:
-    """True in "a 6 mm, not calcified nodule": the cue comes after the thing's own size."""
-    return any(
-        (term.kind == "size" or term.value == "indefinite") and 0 <= cue.at - term.end <= 1
-        for term in terms
-    ) and not any(term.kind == "size" and cue.at < term.at < subject.at for term in terms)
+def _governing_cue(terms: list[Term], index: int) -> int | None:
+    """The nearest denial or doubt before a thing, in its own part of the sentence."""
+    for at in range(index - 1, max(index - _MOST_TERMS, -1), -1):
+        term = terms[at]
+        if term.kind == "negation" or (term.kind == "doubt" and term.value != "afterwards"):
+            return at
+        if term.kind in ("joint", "bracket") and term.value in ("clause", "with", "colon", "close"):
+            break
+    return None
+
+
+def _reaches(terms: list[Term], cue: int, index: int) -> bool:
+    """False where the cue is spent on something else before it comes to the thing."""
+    between = terms[cue + 1 : index]
+    before = terms[cue - 1] if cue else None
+    follows_own_size = before and (before.kind == "size" or before.value == "indefinite")
+    if follows_own_size and between and between[0].kind in SIGNS:
+        return False  # "a 6 mm possibly calcified nodule"
+    sign = next((it for it in between if it.kind in SIGNS), None)
+    if sign and any(
+        it.value in ("definite", "this", "these") and it.at > sign.at for it in between
+    ):
+        return False  # "no growth of the nodule"
+    breaks = [at for at, it in enumerate(between) if it.kind in _BREAKS and it.value != "or"]
+    if not breaks:
+        return True
+    # A denial runs along a list, up to a thing with its own size: "no effusion, 6 mm nodule".
+    starts_afresh = any(
+        it.kind in _FRESH and it.value not in ("another", "larger") for it in between[breaks[-1] :]
+    )
+    is_denial = terms[cue].kind == "negation"
+    is_placed = first(between[breaks[-1] :], "lobe") and first(terms[index : index + 4], "size")
+    return is_denial and not starts_afresh and not is_placed

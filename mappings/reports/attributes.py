@@ -1,18 +1,17 @@
 """One mention's terms and measurements, as facts."""
 
-from mappings.reports.assertion import stance_on_sign
+from mappings.reports.assertion import SIGNS, stance_on_sign
 from mappings.reports.measurements import Measurement
 from mappings.reports.mentions import Mention
-from mappings.reports.phrases import load
+from mappings.reports.sites import lobes_of
 from mappings.reports.terms import Term, first
 from scoring.facts import Fact, Facts, Source, Value, between, recorded, unknown
-from scoring.vocabulary import INPUTS, LOBES, ImplausibleValueError, check
+from scoring.vocabulary import INPUTS, SIZE, ImplausibleValueError, check
 
 SEVERAL = (2, 10)
 MANY = (10, 200)
-SIZES = ("long_axis_mm", "mean_diameter_mm", "short_axis_mm")
+DIAMETERS = ("long_axis_mm", "mean_diameter_mm", "short_axis_mm")
 
-_SIGNS = frozenset(load("signs"))
 _FLAGS: dict[str, Value] = {"yes": True, "no": False}
 # Words that leave a choice open.
 _OPEN = {"subsolid": ("part-solid", "ground-glass"), "ungraded": ("faint", "moderate", "intense")}
@@ -26,36 +25,56 @@ _JUST_INSIDE = 0.1
 
 
 def facts_of(mention: Mention, source: Source) -> Facts:
-    facts = _signs(mention.terms, source)
+    facts = _signs(mention.terms, source) | _sizes(mention, source)
     if lobes := lobes_of(mention.terms):
         facts["lobe"] = one_of(lobes, source)
-    for measurement in mention.measurements:
-        for name, fact in _measured(measurement, mention, source).items():
-            facts.setdefault(name, fact)
-    if not any(name in facts for name in SIZES) and (word := first(mention.terms, "smaller_than")):
-        smallest = INPUTS["long_axis_mm"].limits[0]
-        facts["long_axis_mm"] = between(smallest, int(word.value) - _JUST_INSIDE, source)
     _read_solid_part(facts, mention.terms, source)
     if mention.is_plural:
         facts["nodule_count"] = _count(mention.terms, source)
-    if is_doubtful(mention):
-        for name in SIZES:
+    if "resolved" in facts and facts["resolved"].value is not False:
+        for name in facts.keys() & SIZE.keys():  # what is not seen has only an earlier size
+            facts.setdefault(f"prior_{name}", facts.pop(name))
+    if _is_doubtful(mention):
+        for name in DIAMETERS:
             if (size := facts.get(name)) and size.value:
                 ends = (INPUTS[name].limits[0], size.value)
-                facts[name] = unknown(source, within=ends, note="It may not be a nodule")
+                facts[name] = unknown(source, within=ends, note="It may not be a lung nodule")
     return facts
 
 
-def is_doubtful(mention: Mention) -> bool:
-    """True for "a possible nodule", and for "an opacity, likely atelectasis"."""
-    mimic = first(mention.terms, "other", "mimic")
-    if mimic is None:
-        return mention.stance == "doubted"
-    index = mention.terms.index(mimic)
+def _sizes(mention: Mention, source: Source) -> Facts:
+    """The first size of each kind, unless the writer gives one for each plane."""
+    facts: Facts = {}
+    measurements = mention.measurements
+    if len(measurements) > 1 and first(mention.terms, "measure", "plane"):
+        measurements = sorted(measurements, key=_longest_first)
+    for measurement in measurements:
+        measured = _measured(measurement, mention, source)
+        if next(iter(measured), None) not in facts:
+            facts = measured | facts
+    if facts.keys().isdisjoint(DIAMETERS) and (word := first(mention.terms, "smaller_than")):
+        smallest = INPUTS["long_axis_mm"].limits[0]
+        facts["long_axis_mm"] = between(smallest, int(word.value) - _JUST_INSIDE, source)
+    return facts
+
+
+def _longest_first(measurement: Measurement) -> float:
+    term = measurement.term
+    return -max(term.value.mm, default=0) if term.kind == "size" else 0
+
+
+def _is_doubtful(mention: Mention) -> bool:
+    """True for "a possible nodule", "nodule versus vessel" and "opacity, likely atelectasis"."""
+    if mention.stance == "doubted":
+        return True
+    kinds = ("illusion",) if mention.noun.startswith("nodule") else ("illusion", "mimic")
+    other = first(mention.terms, "other", *kinds)
+    if other is None:
+        return False
+    index = mention.terms.index(other)
     relation = first(mention.terms[:index][::-1], "relation")
     is_offered = relation is not None and relation.value == "is"
-    is_offered = is_offered and stance_on_sign(mention.terms, index) != "denied"
-    return mention.stance == "doubted" or (is_offered and not mention.noun.startswith("nodule"))
+    return is_offered and stance_on_sign(mention.terms, index) != "denied"
 
 
 def one_of(choices: tuple[Value, ...], *sources: Source) -> Fact:
@@ -64,47 +83,10 @@ def one_of(choices: tuple[Value, ...], *sources: Source) -> Fact:
     return unknown(*sources, within=choices)
 
 
-def lobes_of(terms: list[Term]) -> tuple[str, ...]:
-    """The lobes that a mention leaves open. A neighbour's place counts only if it has none."""
-    own: list[Term] = []
-    neighbours: list[Term] = []
-    places = own
-    for index, term in enumerate(terms):
-        if term.kind == "relation" and term.value == "near":
-            places = neighbours
-        elif term.kind in ("joint", "lesion", "preposition"):
-            places = own
-        elif term.kind in ("lobe", "zone", "side") and not _is_retracted(terms, index):
-            places.append(term)
-    terms = own if first(own, "lobe") else own + neighbours
-    lobes = _named(terms, "lobe") or _named(terms, "zone") or set(LOBES)
-    if lobes == {"LUL", "lingula"} and not first(terms, "joint"):
-        lobes = {"lingula"}
-    if all(" " in term.value for term in terms):
-        lobes = lobes & _named(terms, "side") or lobes
-    return () if len(lobes) == len(LOBES) else tuple(lobe for lobe in LOBES if lobe in lobes)
-
-
-def _is_retracted(terms: list[Term], index: int) -> bool:
-    """True for the first lobe of "RUL should read LUL", and the second of "LUL, not the RUL"."""
-    place = terms[index]
-    before = [
-        it for it in terms[max(0, index - 4) : index] if it.kind not in ("article", "preposition")
-    ]
-    if before and before[-1].kind == "negation" and place.at - before[-1].end <= 3:
-        return True
-    correction = first(terms[index:], "correction")
-    return bool(correction) and any(it.kind == place.kind for it in terms[index + 1 :])
-
-
-def _named(terms: list[Term], kind: str) -> set[str]:
-    return {lobe for term in terms if term.kind == kind for lobe in term.value.split()}
-
-
 def _signs(terms: list[Term], source: Source) -> Facts:
     facts: Facts = {}
     for index, term in enumerate(terms):
-        if term.kind in _SIGNS and (fact := _sign(terms, index, source)):
+        if term.kind in SIGNS and (fact := _sign(terms, index, source)):
             known = facts.get(term.kind)
             facts[term.kind] = fact if known is None else _reconcile(term.kind, known, fact, source)
     return facts
@@ -127,10 +109,15 @@ def _sign(terms: list[Term], index: int, source: Source) -> Fact | None:
 
 def _is_about_a_part(terms: list[Term], index: int) -> bool:
     """True in "a new solid component" and "increased uptake", which leave the whole as it was."""
-    following = [term for term in terms[index + 1 : index + 3] if term.kind != "size"][:1]
-    is_part = first(following, "measure", "solid", "suv") or first(following, "calcification")
+    passed = ("size", "article", "new", "preposition")
+    following = [term for term in terms[index + 1 : index + 6] if term.kind not in passed][:1]
+    is_part = (
+        first(following, "measure", "solid", "suv")
+        or first(following, "calcification")
+        or first(following, "fdg_uptake")
+    )
     is_noun_next = bool(first(terms[index + 1 : index + 5], "lesion"))
-    return bool(is_part) and following[0].at - terms[index].end <= 2 and not is_noun_next
+    return bool(is_part) and following[0].at - terms[index].end <= 4 and not is_noun_next
 
 
 def _reconcile(name: str, one: Fact, other: Fact, source: Source) -> Fact:
@@ -195,15 +182,13 @@ def _number(name: str, low: float, high: float, source: Source) -> Fact:
 
 
 def _count(terms: list[Term], source: Source) -> Fact:
-    noun = first(terms, "lesion")
-    for term in terms:
-        if noun is None or term.at >= noun.at:
-            break
-        if term.kind == "count" and term.value == "many":
-            return between(*MANY, source)
-        if term.kind in ("count", "number") and float(term.value) in range(2, MANY[1]):
-            count = int(term.value)
-            if first(terms[: terms.index(term)], "bound", "over"):
-                return between(count, MANY[1], source)
-            return recorded(count, source)
-    return between(*SEVERAL, source)
+    """A label, as in "Nodules: 8 mm", is plural even for one."""
+    noun = next((index for index, term in enumerate(terms) if term.kind == "lesion"), 0)
+    is_label = bool(first(terms[noun + 1 : noun + 2], "joint", "colon"))
+    for index, term in enumerate(terms[: noun + 3 if is_label else noun]):
+        if term.kind == "count" and term.value.isalpha():
+            return between(*(MANY if term.value == "many" else SEVERAL), source)
+        if term.kind in ("count", "number") and float(term.value) in range(1, MANY[1]):
+            is_least = first(terms[:index][-1:], "bound", "over")
+            return between(int(term.value), MANY[1] if is_least else int(term.value), source)
+    return between(1 if is_label else SEVERAL[0], SEVERAL[1], source)

@@ -1,5 +1,7 @@
 """A sentence's terms, cut into one clause for each thing that it is about."""
 
+from itertools import pairwise
+
 from msgspec import Struct
 
 from mappings.reports.terms import Term, first
@@ -22,7 +24,7 @@ def clauses_of(terms: list[Term]) -> list[Clause]:
     subjects = _subjects(terms)
     if not subjects:
         return [Clause(None, terms)]
-    cuts = [cut_between(terms, a, b) for a, b in zip(subjects, subjects[1:], strict=False)]
+    cuts = [cut_between(terms, a, b) for a, b in pairwise(subjects)]
     return [
         Clause(terms[subject], terms[start:end])
         for subject, start, end in zip(subjects, [0, *cuts], [*cuts, len(terms)], strict=True)
@@ -35,7 +37,7 @@ def _subjects(terms: list[Term]) -> list[int]:
     for index, term in enumerate(terms):
         if term.kind == "joint" and term.value != "or":
             start = index
-        elif term.kind in ("lesion", "other", "organ"):
+        elif term.kind in ("lesion", "other", "organ") and not _modifies_next(terms, index):
             before = terms[subjects[-1]] if subjects else None
             if term.kind == "organ":
                 is_subject = _organ_stands_alone(terms, start, index, before)
@@ -45,6 +47,13 @@ def _subjects(terms: list[Term]) -> list[int]:
                 subjects.append(index)
                 start = index
     return subjects
+
+
+def _modifies_next(terms: list[Term], index: int) -> bool:
+    """True for the first noun of "low density nodule"."""
+    term = terms[index]
+    following = first(terms[index + 1 : index + 3], "lesion") if term.value == "opacity" else None
+    return following is not None and following.at == term.end
 
 
 def _organ_stands_alone(terms: list[Term], start: int, index: int, before: Term | None) -> bool:
@@ -74,14 +83,15 @@ def _is_aside(phrase: list[Term], noun: Term, before: Term | None) -> bool:
         return not is_near_lesion or bool(first(own, "article", "definite", "this"))
     if before.kind != "lesion" or noun.kind != "lesion":
         return False
-    if noun.at == before.end or (phrase and phrase[0].value in ("or", "colon") and not own[1:]):
+    is_synonym = noun.at - before.end == 1 and first(own, "joint", "or")
+    if noun.at == before.end or is_synonym or (first(own[:1], "joint", "colon") and not own[1:]):
         return True  # "nodule or opacity", "Nodule 1: solid nodule"
     refers_back = first(own, "article", "definite", "this") and not first(own, "joint", "example")
     return bool(refers_back) and not any(term.kind in ("lobe", "side", "size") for term in own)
 
 
 def _introduces(phrase: list[Term], noun: Term) -> bool:
-    """True for the first noun of "adjacent to the scar is a nodule" and "consistent with cancer"."""
+    """True in "findings suspicious for cancer", which describes no lesion."""
     relation = first(phrase, "relation")
     if relation is None or noun.at - relation.end >= _REACH or first(phrase, "size"):
         return False

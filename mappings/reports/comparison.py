@@ -1,13 +1,16 @@
 """How long before this exam a lesion was last measured."""
 
 import datetime as dt
+import re
 
 from mappings.reports.dates import dates_in, days_before
 from mappings.reports.terms import first, terms_of
+from scoring.chart import Span
 from scoring.facts import Fact, Facts, Source, between, recorded, value_of
 from scoring.vocabulary import INPUTS, SIZE
 
 _DAYS_A_MONTH = 365.25 / 12
+_PERIOD = re.compile("month|year|week", re.IGNORECASE)
 _PRIOR_SIZES = tuple(f"prior_{name}" for name in SIZE)
 
 
@@ -19,37 +22,44 @@ def add_interval(facts: Facts, date: dt.date | None, comparison: Source | None) 
     """
     prior = next((facts[name] for name in _PRIOR_SIZES if name in facts), None)
     if prior:
-        own = prior.sources[0]
-        source = own if _states_a_time(own) else comparison
-        if source and (days := _days(source, date)):
-            facts["days_since_prior"] = between(*days, source)
+        source: Source | None = prior.sources[0]
+        intervals = _intervals(source, date)
+        if not intervals:
+            source = comparison
+            intervals = _intervals(source, date)
+        elif (
+            len(intervals) > 1
+            and None not in intervals
+            and intervals[0] == min(filter(None, intervals))
+        ):
+            intervals = intervals[:1]  # several earlier sizes, newest first: the first was read
+        if source and len(intervals) == 1 and intervals[0]:
+            facts["days_since_prior"] = between(*intervals[0], source)
     elif value_of(facts, "reported_change") == "unchanged":
-        source = facts["reported_change"].sources[0]
-        sizes = {name: facts[name] for name in SIZE if value_of(facts, name) is not None}
-        if sizes and (days := _days(source, date)):
-            note = "Reported as unchanged"
-            for name, size in sizes.items():
-                facts[f"prior_{name}"] = Fact(size.value, sources=(source,), note=note)
-            facts["days_since_prior"] = recorded(days[0], source, note="At least")
+        _add_stability(facts, date)
 
 
-def _states_a_time(source: Source) -> bool:
-    quote = source.quote or ""
-    return bool(dates_in(quote)) or _elapsed(quote) is not None
+def _add_stability(facts: Facts, date: dt.date | None) -> None:
+    source = facts["reported_change"].sources[0]
+    sizes = {name: facts[name] for name in SIZE if value_of(facts, name) is not None}
+    intervals = _intervals(source, date) if sizes else []
+    if len(intervals) == 1 and intervals[0]:
+        for name, size in sizes.items():
+            facts[f"prior_{name}"] = Fact(
+                size.value, sources=(source,), note="Reported as unchanged"
+            )
+        facts["days_since_prior"] = recorded(intervals[0][0], source, note="At least")
 
 
-def _days(source: Source, date: dt.date | None) -> tuple[float, float] | None:
-    quote = source.quote or ""
-    if not any(map(str.isdigit, quote)):
-        return None
-    dates = set(dates_in(quote))
-    if date:
-        spans = [days for readings in dates if (days := days_before(readings, date))]
-        days = spans[0] if len(spans) == 1 else None if dates else _elapsed(quote)
-    else:
-        days = None if dates else _elapsed(quote)
+def _intervals(source: Source | None, date: dt.date | None) -> list[tuple[int, int] | None]:
+    """The days back to each time that a quote names, or None where they cannot be told."""
+    quote = (source and source.quote) or ""
+    dates = dict.fromkeys(dates_in(quote)) if date else {}
+    intervals = [days_before(it, date) for it in dates if date and Span(date, date) not in it]
+    if not intervals and _PERIOD.search(quote) and (elapsed := _elapsed(quote)):
+        intervals = [elapsed]
     least, most = INPUTS["days_since_prior"].limits
-    return days if days and least <= days[0] and days[1] <= most else None
+    return [days if days and least <= days[0] and days[1] <= most else None for days in intervals]
 
 
 def _elapsed(quote: str) -> tuple[int, int] | None:

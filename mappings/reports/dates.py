@@ -24,11 +24,14 @@ _DATE = re.compile(
     )(?!\d|\s?[mc]m)""",
     re.VERBOSE,
 )
+_MAY_HOLD_DATE = re.compile(r"\d(?:\d{3}|[/.-]\d\d?[/.-])")
 _DIGITS = re.compile(r"\d+")
 
 
 def dates_in(text: str) -> list[tuple[Span, ...]]:
     """Each date with its readings: 03/04/2021 has two, and 23/04/2021 one."""
+    if not _MAY_HOLD_DATE.search(text):
+        return []
     dates = (_readings(match) for match in _DATE.finditer(text.lower()))
     return [readings for readings in dates if readings]
 

@@ -2,6 +2,7 @@
 
 import io
 import time
+from collections.abc import Callable
 from email.message import Message
 
 MOST_BYTES = 5_000_000
@@ -93,7 +94,7 @@ def _pdf_text(data: bytes) -> str:
     return "\n".join(texts)
 
 
-_MARKUP = {
+_MARKUP: dict[str, Callable[[str], str]] = {
     "text/plain": str,
     "text/html": _html_text,
     "application/xhtml+xml": _html_text,

@@ -9,26 +9,34 @@ from mappings.reports.sentences import Sentence
 from mappings.reports.terms import Term, first
 from scoring.facts import Fact, Facts, Source, recorded, unknown
 
-Parsed = list[tuple[Section, list[tuple[Sentence, list[Term]]]]]
 Cite = Callable[[Sentence], Source]
 
 _TITLE_WORDS = 12
 
 
-def patient_facts_of(report: Parsed, cite: Cite) -> Facts:
+def patient_facts_of(sections: list[Section], cite: Cite) -> Facts:
     """Emphysema and fibrosis, as seen on this exam: its history section does not count."""
     facts: Facts = {}
-    for section, sentences in report:
-        if section.kind not in PREAMBLE:
-            for sentence, terms in sentences:
-                for term in terms:
-                    if term.kind == "other" and term.value in ("emphysema", "fibrosis"):
-                        _note(facts, term.value, _presence(terms, term, cite(sentence)), section)
+    for section, sentence, term in _seen(sections, "emphysema", "fibrosis"):
+        _note(facts, term.value, _presence(sentence.terms, term, cite(sentence)), section)
     return facts
 
 
-def exam_facts_of(report: Parsed, cite: Cite) -> Facts:
-    facts = _scope(report, cite) | _adenopathy(report, cite) | _verdict(report, cite)
+def _seen(sections: list[Section], *names: str) -> list[tuple[Section, Sentence, Term]]:
+    return [
+        (section, sentence, term)
+        for section in sections
+        if section.kind not in PREAMBLE
+        for sentence in section.sentences
+        if "other" in sentence.kinds
+        for term in sentence.terms
+        if term.kind == "other" and term.value in names
+    ]
+
+
+def exam_facts_of(sections: list[Section], cite: Cite) -> Facts:
+    facts = _setting(sections, cite) | _coverage(sections, cite)
+    facts |= _adenopathy(sections, cite) | _verdict(sections, cite)
     if category := facts.get("reported_category"):
         facts.setdefault("setting", recorded("screening", *category.sources))
     return facts
@@ -47,82 +55,106 @@ def _note(facts: Facts, name: str, fact: Fact, section: Section) -> None:
         facts[name] = fact
 
 
-def _adenopathy(report: Parsed, cite: Cite) -> Facts:
+def _adenopathy(sections: list[Section], cite: Cite) -> Facts:
     facts: Facts = {}
-    for section, sentences in report:
-        for sentence, terms in sentences if section.kind not in PREAMBLE else ():
-            node = first(terms, "other", "node", "adenopathy")
-            if node is None or not (node.value == "adenopathy" or first(terms, "enlarged")):
-                continue
-            is_central = section.site == "central" and not first(terms, "organ")
-            if is_central or first(terms, "organ", "central"):
-                enlarged = first(terms, "enlarged")
-                subject = enlarged if enlarged and enlarged.at > node.at else node
-                fact = _presence(terms, subject, cite(sentence))
-                if not (fact.value is False and first(terms, "new")):  # "no new" denies no old
-                    _note(facts, "adenopathy", fact, section)
+    for section, sentence, node in _seen(sections, "node", "adenopathy"):
+        terms = sentence.terms
+        enlarged = first(terms, "enlarged") if node.value == "node" else node
+        is_central = section.site == "central" and not first(terms, "organ")
+        if enlarged and (is_central or first(terms, "organ", "central")):
+            fact = _presence(terms, max(enlarged, node, key=lambda it: it.at), cite(sentence))
+            if fact.value is not False or not first(terms, "new"):  # "no new" denies no old
+                _note(facts, "adenopathy", fact, section)
     return facts
 
 
-def _scope(report: Parsed, cite: Cite) -> Facts:
-    """Whether this is screening, and whether it shows only part of the chest."""
-    facts: Facts = {}
-    covers_chest = False
-    for index, (section, sentences) in enumerate(report):
-        if section.kind == "lung_part" and section.sentences:
-            facts.setdefault("partial_scan", recorded(True, cite(section.sentences[0])))
-        for number, (sentence, terms) in enumerate(sentences):
-            is_title = section.kind == "exam" or (
-                index == 0 and number < 3 and _is_title(sentence, terms)
-            )
-            screening = first(terms, "exam", "screening")
-            if screening and (is_title or section.kind in ("history", "technique")):
-                if stance_on_subject(terms, screening) == "stated":
-                    facts.setdefault("setting", recorded("screening", cite(sentence)))
-            if is_title or section.kind == "technique":
-                covers_chest = covers_chest or bool(first(terms, "exam", "chest", "screening"))
-            is_other_part = is_title and first(terms, "organ") and not first(terms, "lung")
-            if is_other_part or first(terms, "exam", "partial"):
-                facts.setdefault("partial_scan", recorded(True, cite(sentence)))
-    if covers_chest:
-        facts.pop("partial_scan", None)
-    return facts
+def _setting(sections: list[Section], cite: Cite) -> Facts:
+    purpose = [it for section in sections if section.kind in PREAMBLE for it in section.sentences]
+    for sentence in _titles(sections) + purpose:
+        screening = first(sentence.terms, "exam", "screening")
+        if screening and stance_on_subject(sentence.terms, screening) == "stated":
+            return {"setting": recorded("screening", cite(sentence))}
+    return {}
 
 
-def _is_title(sentence: Sentence, terms: list[Term]) -> bool:
+def _coverage(sections: list[Section], cite: Cite) -> Facts:
+    """A scan is partial if it is named for another body part, or sees only the lung bases."""
+    titles = _titles(sections)
+    technique = [
+        it for section in sections if section.kind == "technique" for it in section.sentences
+    ]
+    if any(first(it.terms, "exam", "chest", "screening") for it in titles or technique):
+        return {}
+    evidence = [it for it in titles if first(it.terms, "organ") and not first(it.terms, "lung")]
+    for section in sections:
+        evidence += section.sentences[:1] if section.kind == "lung_part" else []
+        evidence += [
+            it
+            for it in section.sentences
+            if "exam" in it.kinds and first(it.terms, "exam", "partial")
+        ]
+    return {"partial_scan": recorded(True, cite(evidence[0]))} if evidence else {}
+
+
+def _titles(sections: list[Section]) -> list[Sentence]:
+    """The lines that name the exam: under such a heading, or among the report's first."""
+    headed = [it for section in sections[1:] if section.kind == "exam" for it in section.sentences]
+    opening = sections[0].sentences[: None if sections[0].kind == "exam" else 1]
+    return headed + [it for it in opening if _is_title(it)]
+
+
+def _is_title(sentence: Sentence) -> bool:
+    terms = sentence.terms
     names_exam = first(terms, "action", "ct", "pet-ct", "screening-ct") or first(terms, "exam")
-    return bool(names_exam) and sentence.text.count(" ") < _TITLE_WORDS and not first(terms, "size")
+    is_statement = first(terms, "months") or (sentence.text[-1] == "." and first(terms, "advice"))
+    is_short = sentence.text.count(" ") < _TITLE_WORDS and not first(terms, "size")
+    return bool(names_exam) and is_short and not is_statement
 
 
-def _verdict(report: Parsed, cite: Cite) -> Facts:
+def _verdict(sections: list[Section], cite: Cite) -> Facts:
     """The category and the advice. Those of an addendum replace the report's own."""
     categories: dict[bool, list[Facts]] = {False: [], True: []}
     steps: dict[bool, list[Facts]] = {False: [], True: []}
-    for index, (section, sentences) in enumerate(report):
-        if section.kind in PREAMBLE:
-            continue
-        amends = section.kind == "addendum"
-        is_lung = section.site in ("", "lung")
-        for number, (sentence, terms) in enumerate(sentences):
-            if "rads" in sentence.quote.lower():
-                text = sentence.quote
-                if text.endswith(":") and number + 1 < len(sentences):
-                    text += " " + sentences[number + 1][0].text
-                categories[amends] += advice.categories_in(text, cite(sentence))
-            is_lung = _is_about_lung(terms, is_lung or (sentence.is_item and not section.site))
-            is_title = index == 0 and number == 0 and not first(terms, "advice", "yes")
-            if is_lung and not is_title and _may_advise(terms):
-                is_advice = section.kind == "recommendation"
-                if step := advice.step_in(terms, cite(sentence), is_advice=is_advice):
-                    steps[amends].append(step)
+    titles = _titles(sections[:1])
+    for section in sections:
+        if section.kind not in PREAMBLE and section.kind != "reference" and section.sentences:
+            amends = section.kind == "addendum"
+            categories[amends] += _categories(section, cite)
+            steps[amends] += _steps(section, titles, cite)
     category = advice.overall_category(categories[True] or categories[False])
     return category | advice.overall_step(steps[True] or steps[False])
+
+
+def _categories(section: Section, cite: Cite) -> list[Facts]:
+    found = []
+    for index, sentence in enumerate(section.sentences):
+        if "rads" in sentence.quote.lower():
+            count = 2 if sentence.quote.endswith(":") else 1  # the answer is on the next line
+            text = " ".join(it.quote for it in section.sentences[index : index + count])
+            found += advice.categories_in(text, cite(Sentence(text, text)))
+    return found
+
+
+def _steps(section: Section, titles: list[Sentence], cite: Cite) -> list[Facts]:
+    if all(it.kinds.isdisjoint(("action", "months")) for it in section.sentences):
+        return []
+    found = []
+    is_lung = section.site in ("", "lung")
+    for sentence in section.sentences:
+        terms = sentence.terms
+        is_lung = _is_about_lung(terms, is_lung or (sentence.is_item and not section.site))
+        if is_lung and _may_advise(terms) and sentence not in titles:
+            is_advice = section.kind == "recommendation"
+            found.append(advice.step_in(terms, cite(sentence), is_advice=is_advice))
+    return [step for step in found if step]
 
 
 def _is_about_lung(terms: list[Term], was: bool) -> bool:
     """A sentence that names no organ goes on about the last one."""
     kinds = {term.kind for term in terms}
-    if not kinds.isdisjoint(("lung", "lobe", "exam")) or first(terms, "nothing"):
+    if not kinds.isdisjoint(("lung", "lobe", "exam", "guideline")):
+        return True
+    if first(terms, "lesion", "nodule", "nodules") and "organ" not in kinds:
         return True
     return was and not first(terms, "organ", "nodular", "other")
 

@@ -24,11 +24,14 @@ class Measurement(Struct, gc=False):
 
 def measurements_of(terms: list[Term], *, follows_size: bool = False) -> list[Measurement]:
     """`follows_size` says that an earlier sentence gave this lesion's present size."""
-    terms = _with_shared_units(terms)
     marks = [i for i, term in enumerate(terms) if term.kind in ("size", "volume", "number")]
+    if any(terms[i].kind == "number" for i in marks):
+        terms = _with_shared_units(terms)
     found: list[Measurement] = []
     for start, index, end in zip([-1, *marks], marks, [*marks[1:], len(terms)], strict=False):
         term = terms[index]
+        if first(terms[start + 1 : index], "measure", "distance"):
+            continue
         before = [it for it in terms[start + 1 : index] if term.at - it.end < _REACH]
         after = [it for it in terms[index + 1 : end] if it.kind != "wrap"]
         last = found[-1] if found else None
@@ -41,26 +44,26 @@ def measurements_of(terms: list[Term], *, follows_size: bool = False) -> list[Me
         found += _of_change(term, part, before, terms) or [
             Measurement(term, part, when, _bound(term, before, after))
         ]
-        if last and last.when == "now" and last.part == part and _replaces(before, terms[:index]):
-            last.when = "earlier"
+        if last and last.when == when == "now" and _replaces(before, after, terms[:index]):
+            for old in found[:-1]:
+                old.when = "earlier" if old.part == part and old.when == "now" else old.when
     return found
 
 
 def _with_shared_units(terms: list[Term]) -> list[Term]:
     """In "3, 4 and 6 mm" all three are sizes."""
-    if not first(terms, "number"):
-        return terms
     terms = terms.copy()
     for index in range(len(terms) - 3, -1, -1):
         number, joint, size = terms[index : index + 3]
         if size.kind == "joint" and index + 3 < len(terms):
             joint, size = size, terms[index + 3]
         is_listed = number.kind == "number" and joint.kind == "joint" and size.kind == "size"
-        if is_listed and size.at - number.at <= 3 and len(size.value.mm) == 1:
-            if joint.value == "and" or (joint.value == "comma" and size.end == size.at):
-                mm = round(number.value * size.value.scale, 2)
-                shared = Size((mm,), scale=size.value.scale)
-                terms[index] = Term("size", shared, number.at, number.at)
+        if not (is_listed and size.at - number.at <= 3 and len(size.value.mm) == 1):
+            continue
+        # A comma leads only to another shared size, which is marked by taking up no words.
+        if joint.value == "and" or (joint.value == "comma" and size.end == size.at):
+            mm = round(number.value * size.value.scale, 2)
+            terms[index] = Term("size", Size((mm,), scale=size.value.scale), number.at, number.at)
     return terms
 
 
@@ -83,29 +86,35 @@ def _when(
     has_present: bool,
 ) -> str:
     near = _nearest(before)
-    if first(near, "negation", "instead") or (near and near[0].kind == "negation"):
+    if (
+        first(near, "negation", "instead")
+        or first(near[:1], "negation")
+        or first(after, "correction")
+    ):
         return "wrong"
-    if first(after, "correction"):
-        return "wrong"
-    cue = first(near, "time", "now", "earlier")
-    if cue:
+    if cue := first(near, "time", "now", "earlier"):
         return str(cue.value)
-    if after and after[0].at - term.end <= 2 and (then := first(after[:2], "time", "then")):
-        if then.at - term.end <= 2 and not first(after[:2], "joint"):
-            return "earlier"
-    if first(after[:1], "time", "earlier") and _ends_phrase(after[1:2]) and has_present:
+    next_term = after[0] if after and after[0].at - term.end <= 2 else None
+    if next_term and _is_followed_by_earlier(after, has_present=has_present):
         return "earlier"
-    is_dated = any(it.kind == "date" and it.at - term.end <= 2 for it in after[:2])
-    is_dated = is_dated and not first(after[:1], "reported_change")
-    if has_present and (first(near, "time", "against", "then") or is_dated):
-        return "now" if first(near[:1], "time", "to") and last and last.when != "now" else "earlier"
+    is_after_earlier = last is not None and last.when == "earlier"
+    if is_after_earlier and first(near[:1], "time", "to"):
+        return "now"
+    if has_present and first(near, "time", "against", "then"):
+        return "earlier"
     # "previously 6 x 4 mm, mean 5 mm" goes on about the earlier exam.
-    goes_on = first(near, "measure", "mean", "solid") or term.kind == "volume"
-    if last and last.when == "earlier" and goes_on and not first(before, "bracket", "close"):
-        is_same_kind = last.term.kind == term.kind and last.part == "whole"
-        if is_same_kind and not first(before, "joint", "clause", "and"):
-            return "earlier" if first(near, "measure", "mean") else "now"
-    return "now"
+    goes_on = first(near, "measure", "mean") and not first(before, "bracket", "close")
+    return "earlier" if is_after_earlier and goes_on else "now"
+
+
+def _is_followed_by_earlier(after: list[Term], *, has_present: bool) -> bool:
+    """True in "6 mm on the prior" and, beside a present size, in "6 mm in 2019"."""
+    if after[0].kind in ("joint", "bracket", "reported_change", "lesion"):
+        return False
+    if first(after[:2], "time", "then"):
+        return True
+    ends_in_cue = first(after[:1], "time", "earlier") and _ends_phrase(after[1:2])
+    return has_present and bool(ends_in_cue or first(after[:3], "date"))
 
 
 def _ends_phrase(following: list[Term]) -> bool:
@@ -137,6 +146,8 @@ def _part(
         return trailing
     if cue and not (last and last.part == cue.value and cue.at - last.term.end <= 2):
         return "solid" if first(near, "measure", "solid") and cue.value != "whole" else cue.value
+    if last and first(near[:1], "composition", "solid") and first(near[:3], "bracket", "open"):
+        return "solid"  # "15 mm (solid 6 mm)"
     is_paired = when == "earlier" or first(near, "time", "now", "to")
     return last.part if is_paired and last and last.part in ("solid", "mean") else "whole"
 
@@ -202,9 +213,9 @@ def _of_change(term: Term, part: str, before: list[Term], terms: list[Term]) -> 
     ]
 
 
-def _replaces(before: list[Term], earlier: list[Term]) -> bool:
+def _replaces(before: list[Term], after: list[Term], earlier: list[Term]) -> bool:
     """True at the second size of "the 6 mm nodule now measures 8 mm" and "from 6 x 5 to 9 x 8"."""
-    if first(_nearest(before), "time", "now"):
+    if first(_nearest(before) + after[:2], "time", "now"):
         return True
     is_to = first(before[-2:], "time", "to") and not first(before, "time", "against")
     return bool(is_to and first(earlier, "reported_change", "larger", "smaller"))

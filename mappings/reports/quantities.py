@@ -9,7 +9,7 @@ _NUMBER = r"(?:\d{1,6}+(?:\.\d{1,3}+|,\d(?=\s?(?:[mc]m|x|×)))?|\.\d{1,2}+)"
 _GAP = r"[\s-]{0,3}+"
 _LENGTH = r"(?:[mc]ms?|(?:milli|centi)met(?:er|re)s?)(?![a-wyz])"
 _VOLUME = (
-    r"(?:[mc]m\s?\^?[3³](?![\d.:/])|cubic\s(?:[mc]m|(?:milli|centi)met(?:er|re)s?)|(?:ml|cc)\b)"
+    r"(?:[mc]m\s?\^?[3³](?!\d|[.:/]\d)|cubic\s(?:[mc]m|(?:milli|centi)met(?:er|re)s?)|(?:ml|cc)\b)"
 )
 _PERIOD = r"(?:months?|mos?|mths?|years?|yrs?|weeks?|wks?)\b"
 _TIMES = r"\s{0,3}(?:x|×|\*|by)\s{0,3}"

@@ -7,10 +7,13 @@ from msgspec import Struct
 from mappings.reports.attributes import facts_of
 from mappings.reports.comparison import add_interval
 from mappings.reports.dates import dates_in
-from mappings.reports.exam import Cite, Parsed, exam_facts_of, patient_facts_of
+from mappings.reports.exam import Cite, exam_facts_of, patient_facts_of
+from mappings.reports.groups import without_listed_groups
 from mappings.reports.language import is_english
-from mappings.reports.lesions import Lesions, without_listed_groups
+from mappings.reports.lesions import Lesions
+from mappings.reports.lists import items_of
 from mappings.reports.mentions import mentions_of
+from mappings.reports.merging import consistent
 from mappings.reports.sections import PREAMBLE, Section, sections_of
 from mappings.reports.sentences import Sentence, sentences_of
 from mappings.reports.terms import terms_of
@@ -18,6 +21,7 @@ from scoring.facts import Facts, Source, unknown
 
 MOST_CHARACTERS = 100_000
 MOST_LESIONS = 100
+_MOST_COMPARISONS = 10
 
 # The findings are read first, wherever they stand, so that the rest can refer to them.
 _ORDER = {"impression": 1, "recommendation": 1, "addendum": 2}
@@ -46,18 +50,20 @@ def read_report(text: str, source: Source) -> Reading:
     def cite(sentence: Sentence) -> Source:
         return Source(source.reference, source.version, date, " ".join(sentence.quote.split()))
 
-    report: Parsed = [
-        (section, [(sentence, terms_of(sentence.text)) for sentence in section.sentences])
-        for section in sections
-        if section.kind not in ("reference", "comparison", "date")
-    ]
-    nodules = _nodules(report, cite)
+    for section in sections:
+        if section.kind not in ("reference", "comparison", "date"):
+            for sentence in section.sentences:
+                sentence.terms = terms_of(sentence.text, in_other_organ=section.is_other_organ)
+                sentence.kinds = {term.kind for term in sentence.terms}
+    nodules = _nodules(sections, cite)
     if nodules is None:
         return Reading(unread=f"The report describes over {MOST_LESIONS} lesions", date=date)
-    comparison = _comparison(sections)
+    comparison = _comparison(sections) if nodules else None
     for facts in nodules:
-        add_interval(facts, date, comparison and cite(comparison))
-    return Reading(nodules, exam_facts_of(report, cite), patient_facts_of(report, cite), None, date)
+        add_interval(facts, date, cite(comparison) if comparison else None)
+    return Reading(
+        nodules, exam_facts_of(sections, cite), patient_facts_of(sections, cite), None, date
+    )
 
 
 def _why_unreadable(text: str) -> str | None:
@@ -68,18 +74,22 @@ def _why_unreadable(text: str) -> str | None:
     return None if is_english(text) else "The report is not in English"
 
 
-def _nodules(report: Parsed, cite: Cite) -> tuple[Facts, ...] | None:
+def _nodules(sections: list[Section], cite: Cite) -> tuple[Facts, ...] | None:
     lesions = Lesions()
-    for section, sentences in sorted(report, key=lambda it: _ORDER.get(it[0].kind, 0)):
-        if section.kind in PREAMBLE:
-            continue
-        for mention in mentions_of(section, sentences):
-            facts = {} if mention.site == "elsewhere" else facts_of(mention, cite(mention.sentence))
-            lesions.add(mention, facts, section)
-            if len(lesions.all) > MOST_LESIONS:
-                return None
+    for section in sorted(sections, key=lambda it: _ORDER.get(it.kind, 0)):
+        for whole in mentions_of(section) if section.kind not in PREAMBLE else ():
+            for mention in items_of(whole):
+                is_withdrawal = mention.stance == "denied" and section.kind == "addendum"
+                is_read = mention.site != "elsewhere" and (
+                    mention.stance != "denied" or is_withdrawal
+                )
+                lesions.add(
+                    mention, facts_of(mention, cite(mention.sentence)) if is_read else {}, section
+                )
+                if len(lesions.all) > MOST_LESIONS:
+                    return None
     return tuple(
-        lesion.facts or {"long_axis_mm": unknown(cite(lesion.mention.sentence))}
+        consistent(lesion.facts) or {"long_axis_mm": unknown(cite(lesion.mention.sentence))}
         for lesion in without_listed_groups(lesions.all)
     )
 
@@ -94,7 +104,10 @@ def _exam_date(sections: list[Section]) -> dt.date | None:
 
 
 def _comparison(sections: list[Section]) -> Sentence | None:
-    text = " ".join(
-        it.text for part in sections if part.kind == "comparison" for it in part.sentences
-    )
+    """The comparison section, or else a sentence that opens as "Compared with" does."""
+    found = [it for section in sections if section.kind == "comparison" for it in section.sentences]
+    found = found or [
+        it for section in sections for it in section.sentences if it.text[:6].lower() == "compar"
+    ]
+    text = " ".join(it.text for it in found[:_MOST_COMPARISONS])
     return Sentence(text, text) if text else None

@@ -1,16 +1,23 @@
 """Sentences grouped under their headings."""
 
+from functools import lru_cache
+
 from msgspec import Struct
 
 from mappings.reports.phrases import entries
 from mappings.reports.sentences import Sentence
+from mappings.reports.sites import PLACES
 from mappings.reports.terms import Term, first, terms_of, words_of
 
 # What comes before the findings, and describes none.
 PREAMBLE = frozenset(("exam", "technique", "date", "history", "comparison"))
+# What restates the findings.
+SUMMARIES = frozenset(("impression", "recommendation", "addendum"))
 
 _HEADINGS = {words: kind for words, (_, kind) in entries("headings")}
-_LONGEST_HEADING = 70
+_LONGEST_HEADING = 90
+_MOST_WORDS = 7
+_BARE = frozenset(("lung", "organ", "side", "joint"))
 
 
 class Section(Struct):
@@ -20,6 +27,11 @@ class Section(Struct):
     site: str
     heading: str
     sentences: list[Sentence]
+    places: list[Term] = []  # of a heading such as "Left upper lobe"
+
+    @property
+    def is_other_organ(self) -> bool:
+        return self.site not in ("", "lung")
 
 
 def sections_of(sentences: list[Sentence]) -> list[Section]:
@@ -28,54 +40,61 @@ def sections_of(sentences: list[Sentence]) -> list[Section]:
         while opened := _opened_by(sentence, sections[-1]):
             section, rest = opened
             sections.append(section)
-            sentence = Sentence(rest, sentence.quote, False, sentence.is_item)
-            if rest.startswith(section.heading):
+            if rest == sentence.text:
                 break
+            sentence = Sentence(rest, sentence.quote, False, sentence.is_item)
         if sentence.text:
             sections[-1].sentences.append(sentence)
     return _with_addenda(_with_unheaded_findings(sections))
 
 
 def _opened_by(sentence: Sentence, current: Section) -> tuple[Section, str] | None:
-    """The section that this sentence opens, and what is left of the sentence."""
+    """The section that this sentence opens, and what is left of the sentence to be read."""
     label, colon, rest = sentence.text.partition(":")
     if sentence.opens_line and label.lstrip("-*[ ")[:8].lower() == "addendum":
-        return Section("addendum", "", label, []), sentence.text
-    if len(label) > _LONGEST_HEADING or not (colon or (sentence.opens_line and label[-1:] != ".")):
+        is_short = len(label) <= _LONGEST_HEADING and colon
+        return Section("addendum", "", label, []), rest.strip() if is_short else sentence.text
+    is_alone = sentence.opens_line and not label.endswith(".")
+    if not 0 < len(label) <= _LONGEST_HEADING or not (colon or is_alone):
         return None
-    kind, site, says_more = _meaning_of(label)
-    rest = rest.strip()
-    if kind == "reference" and says_more and rest:
-        return None  # "Fleischner recommendation: CT in 6 months" is this patient's
-    if kind:
-        is_field = current.site == "lung" and label.lower() in (
-            "description",
-            "comment",
-            "comments",
-        )
-        return None if is_field else (Section(kind, site, label, []), rest)
-    if not site or (not colon and says_more):
+    # Reports share their headings. A line without a colon may be anything, and is not kept.
+    heading = _remembered(label) if colon else _heading(label)
+    if heading.kind == "reference" and heading.says_more and rest:
+        return None  # "Fleischner advice: CT in 6 months" is this patient's
+    if heading.kind == "field" and current.site == "lung":
         return None
-    if current.kind in PREAMBLE and says_more:
+    if heading.kind:
+        return Section(heading.kind, heading.site, label, []), rest.strip()
+    if not heading.site or (heading.says_more and (not colon or current.kind in PREAMBLE)):
         return None
-    kind = "findings" if current.kind in PREAMBLE or current.kind == "lung_part" else current.kind
-    return Section(kind, site, label, []), sentence.text if says_more else rest
+    kind = current.kind if current.kind in SUMMARIES or current.kind == "reference" else "part"
+    section = Section(kind, heading.site, label, [], heading.places)
+    return section, sentence.text if heading.says_more else rest.strip()
 
 
-def _meaning_of(label: str) -> tuple[str, str, bool]:
-    """A heading's kind, its site, and whether it says more than that, as "Lung nodules" does."""
+class _Heading(Struct, frozen=True):
+    """One that `says_more` than its site, as "Lung nodules" does, is read as a sentence too."""
+
+    kind: str
+    site: str = ""
+    says_more: bool = False
+    places: list[Term] = []
+
+
+def _heading(label: str) -> _Heading:
     words = tuple(words_of(label))
     if kind := _HEADINGS.get(words):
-        return kind, "lung" if kind == "lung_part" else "", False
+        return _Heading(kind, "lung" if kind == "lung_part" else "")
     terms = terms_of(label)
-    if first(terms, "advice", "rule") and not first(terms, "lobe") and not first(terms, "size"):
-        is_title = "fleischner" in words or "bts" in words or "guidelines" in words
-        if is_title and words[0] not in ("per", "according", "as", "based", "by"):
-            return "reference", "", True
-    if len(words) > 7:
-        return "", "", False
-    says_more = any(term.kind not in ("lung", "organ", "joint") for term in terms)
-    return "", _site_of(terms), says_more
+    kinds = {term.kind for term in terms}
+    if "guideline" in kinds and kinds.isdisjoint(("lobe", "size", "months", "citing")):
+        return _Heading("reference", says_more=True)
+    site = _site_of(terms) if len(words) <= _MOST_WORDS else ""
+    says_more = not kinds <= _BARE and not first(terms, "other", "node")
+    return _Heading("", site, says_more, [term for term in terms if term.kind in PLACES])
+
+
+_remembered = lru_cache(maxsize=512)(_heading)
 
 
 def _site_of(terms: list[Term]) -> str:
@@ -89,11 +108,10 @@ def _site_of(terms: list[Term]) -> str:
 
 
 def _with_unheaded_findings(sections: list[Section]) -> list[Section]:
-    """Where no heading announces the findings, they start on the line after the preamble's last."""
-    for index, section in enumerate(sections[:-1]):
-        following = sections[index + 1]
-        if section.kind in PREAMBLE and following.kind == "findings" and not following.site:
-            return sections
+    """Where no heading announces the findings, they start on the preamble's next line."""
+    if any(section.kind == "findings" for section in sections[1:]):
+        sections[0].kind = "exam"
+        return sections
     last = max((i for i, section in enumerate(sections) if section.kind in PREAMBLE), default=None)
     if last is None:
         return sections
@@ -111,8 +129,8 @@ def _with_addenda(sections: list[Section]) -> list[Section]:
     for section in sections:
         if section.kind == "addendum":
             amended = reported
-        elif amended and section.kind in ("findings", "impression", "recommendation"):
+        elif amended and section.kind in ("findings", "part", "impression", "recommendation"):
             section.kind = "addendum"
-        elif section.heading and section.kind in ("findings", "impression"):
+        elif section.heading and section.kind in ("findings", "part", "impression"):
             reported = True
     return sections

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from mappings.reports import tables
 from mappings.reports.phrases import load
+from mappings.reports.terms import Term
 
 # A longer run without a full stop is cut, which bounds the work of every later stage.
 LONGEST_SENTENCE = 1200
@@ -17,7 +18,7 @@ _BULLET = re.compile(
 )
 _LABELLED = re.compile(r"[A-Za-z][A-Za-z /&,()-]{1,40}+(?: #?\d\d?)?:")
 _END = re.compile(
-    r"""[.!?](?<!\bvs\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bapprox\.)(?<!\bDr\.)(?<!\bim\.)(?<!\bca\.)
+    r"""[.!?](?!\d)(?<!\bvs\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bapprox\.)(?<!\bDr\.)(?<!\bim\.)(?<!\bca\.)
         (?!(?<=\b[Nn]o\.)\s\d)(?!(?<=\bmax\.)\s)(?!(?<=\b[mc]m\.)\s[a-z])(?!(?<=\b[RrLl]t\.))
         (?:\s++|(?<=[a-z]{2}\.)(?=[A-Z]))""",
     re.VERBOSE,
@@ -35,6 +36,8 @@ class Sentence(Struct, gc=False):
     quote: str
     opens_line: bool = False
     is_item: bool = False
+    terms: list[Term] = []  # filled in once its section is known to be worth reading
+    kinds: set[str] = set()  # of those terms
 
 
 def sentences_of(text: str) -> list[Sentence]:
@@ -54,7 +57,7 @@ def sentences_of(text: str) -> list[Sentence]:
 
 def _split(line: str) -> Iterator[str]:
     start = 0
-    for end in (*(match.end() for match in _END.finditer(line)), len(line)):
+    for end in (*map(re.Match.end, _END.finditer(line)), len(line)):
         while start < end:
             stop = end
             if end - start > LONGEST_SENTENCE:

@@ -1,12 +1,13 @@
 """A sentence as terms: the phrases of the vocabulary, and the numbers with their units."""
 
 import re
+import string
 from typing import Any
 
 from msgspec import Struct
 
-from mappings.reports.phrases import tree
-from mappings.reports.quantities import QUANTITY, Size, quantity_of
+from mappings.reports.phrases import Meaning, Node, entries, load, tree
+from mappings.reports.quantities import QUANTITY, quantity_of
 
 
 class Term(Struct, gc=False):
@@ -19,6 +20,14 @@ class Term(Struct, gc=False):
 
 
 _PHRASES = tree("lesions", "places", "signs", "grammar", "exam")
+_UNITS = frozenset(word for word, node in _PHRASES.items() if "unit" in dict(node.meanings))
+_TELLING = frozenset(
+    words[-1]
+    for words, (kind, value) in entries("lesions", "places")
+    if kind in ("lung", "lobe") or value in ("nodule", "nodules", "node", "adenopathy", "emphysema")
+)
+_LETTERS_ONLY = str.maketrans(dict.fromkeys(string.punctuation + string.digits, " "))
+_PLAIN = frozenset(load("languages")["plain"].split())
 _WORD = re.compile(rf"[a-z]+|[,;:()\[\]<>≤≥=/?&\n]|{QUANTITY}")
 # Numbers that name something: "image 45", "segment 6", the 1 of "nodule 1 - 6 mm", "T4".
 _LABEL = re.compile(
@@ -33,44 +42,69 @@ _DIGIT = re.compile(r"\d")
 def words_of(text: str) -> list[str]:
     text = text.lower()
     if _DIGIT.search(text):
-        text = _LABEL.sub(" ", text)
+        text = _LABEL.sub(" ", text.replace("->", " to ").replace("→", " to "))
     return _WORD.findall(text)
 
 
-def terms_of(text: str) -> list[Term]:
-    """Take the longest phrase at each word. A wrapped line's end is a term only between phrases."""
-    words = words_of(text)
+def terms_of(text: str, *, in_other_organ: bool = False) -> list[Term]:
+    """Take the longest phrase at each word. A wrapped line's end is a term only between phrases.
+
+    Under another organ's heading, a sentence matters only if it names a nodule, the lung or a node.
+    """
+    if in_other_organ and _TELLING.isdisjoint(text.lower().translate(_LETTERS_ONLY).split()):
+        return []
+    words = [*words_of(text), " "]  # so that every word has a next one
     terms: list[Term] = []
     end = 0
-    count = len(words)
     for at, word in enumerate(words):
         if at < end:
             continue
         node = _PHRASES.get(word)
-        if node is None:
-            if word[-1].isdigit() or word[0] in "0123456789.":
-                terms.append(Term(*quantity_of(word), at, at + 1))
-            elif word == "\n":
-                terms.append(Term("wrap", "", at, at + 1))
-            continue
-        meanings, end, ahead = node.meanings, at + 1, at + 1
-        while node and ahead < count:
-            word = words[ahead]
-            ahead += 1
-            if word != "\n" and (node := node.get(word)) is not None and node.meanings:
-                meanings, end = node.meanings, ahead
-        for kind, value in meanings:
-            if kind == "unit":
-                _spell_size(terms, value, at)
-            else:
+        if node is not None:
+            meanings, end = node.meanings, at + 1
+            if words[end] in node or words[end] == "\n":
+                meanings, end = _longest(node, words, end)
+            for kind, value in meanings:
                 terms.append(Term(kind, value, at, end))
-    return terms
+        elif word[0] in "0123456789.":
+            terms.append(Term(*quantity_of(word), at, at + 1))
+        elif word == "\n":
+            terms.append(Term("wrap", "", at, at + 1))
+    return terms if _UNITS.isdisjoint(words) else _with_spelled_numbers(terms)
 
 
-def _spell_size(terms: list[Term], unit: str, at: int) -> None:
-    """Turn the "five" of "five millimetres" into a size."""
-    if terms and (last := terms[-1]).kind == "count" and last.end == at and last.value.isdigit():
-        terms[-1] = Term("size", Size.of(last.value + unit), last.at, at + 1)
+def _longest(node: Node, words: list[str], start: int) -> tuple[tuple[Meaning, ...], int]:
+    meanings, end = node.meanings, start
+    for at in range(start, len(words)):
+        word = words[at]
+        if word in node:
+            node = node[word]
+            if node.meanings:
+                meanings, end = node.meanings, at + 1
+        elif word != "\n":
+            break
+    return meanings, end
+
+
+def _with_spelled_numbers(terms: list[Term]) -> list[Term]:
+    """Read "five millimetres" and "three months" as their digits would be."""
+    joined: list[Term] = []
+    for term in terms:
+        last = joined[-1] if joined else term
+        if term.kind != "unit":
+            joined.append(term)
+        elif last.kind == "count" and last.end == term.at and last.value.isdigit():
+            joined[-1] = Term(*quantity_of(f"{last.value} {term.value}"), last.at, term.end)
+    return joined
+
+
+def has_strange_word(text: str, terms: list[Term]) -> bool:
+    """True if the text has a word that is in no term, and is not one of the plain words."""
+    known = {at for term in terms for at in range(term.at, term.end)}
+    words = words_of(text)
+    return any(
+        at not in known and word.isalpha() and word not in _PLAIN for at, word in enumerate(words)
+    )
 
 
 def first(terms: list[Term], kind: str, *values: str) -> Term | None:

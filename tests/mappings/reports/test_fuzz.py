@@ -1,0 +1,57 @@
+"""Whatever the text, the reader returns, and every fact is plausible and quotes its source."""
+
+import datetime as dt
+import random
+import re
+
+import pytest
+
+from benchmarks.reports.accuracy import load
+from mappings.reports.phrases import entries
+from mappings.reports.reader import read_report
+from scoring.facts import Source
+from scoring.vocabulary import check, check_sizes
+from tests.mappings.reports.texts import HOSTILE, LABELLED, repeated
+
+SOURCE = Source("DiagnosticReport/fuzz", date=dt.date(2024, 6, 20))
+TEXTS = [report["text"] for report in load(LABELLED)]
+PIECES = [piece for text in TEXTS for piece in re.findall(r"\S+\s*", text)]
+PHRASES = [" ".join(words) + " " for words, _ in entries("lesions", "signs", "grammar", "headings")]
+ODD = ["0 mm ", "999999 cm ", "0/0/0000 ", "31/2/2020 ", "٣ mm ", "\0", "|", "\t", ": ", "\n", "0 "]
+
+
+def assert_sound(text):
+    reading = read_report(text, SOURCE)
+    for facts in (*reading.nodules, reading.exam_facts, reading.patient_facts):
+        for name, fact in facts.items():
+            assert all(source.quote for source in fact.sources), text
+            assert fact.sources, text
+            assert (fact.value is None) == (fact.state == "unknown"), text
+            for value in fact.within or {fact.value} - {None}:
+                check(name, value)
+        check_sizes({name: it.value for name, it in facts.items() if name.endswith("_mm")})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_shuffled_words(seed):
+    rng = random.Random(seed)
+    for _ in range(300):
+        pools = rng.choices((PIECES, PHRASES, ODD), (8, 3, 1), k=rng.randint(1, 80))
+        assert_sound("The lung nodule " + "".join(rng.choice(pool) for pool in pools))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_damaged_reports(seed):
+    rng = random.Random(seed)
+    for _ in range(300):
+        pieces = re.findall(r"\S+\s*", rng.choice(TEXTS) + rng.choice(TEXTS))
+        for _ in range(rng.randint(1, 12)):
+            pieces[rng.randrange(len(pieces))] = rng.choice(
+                rng.choice((PIECES, PHRASES, ODD, [""]))
+            )
+        assert_sound("".join(pieces))
+
+
+@pytest.mark.parametrize("unit", HOSTILE)
+def test_hostile_text(unit):
+    assert_sound(repeated(unit, 5000))

@@ -1,0 +1,20 @@
+"""Texts that the tests and the benchmarks share."""
+
+from pathlib import Path
+
+LABELLED = Path(__file__).with_name("reports.toml")
+
+# Each is repeated up to the size limit.
+HOSTILE = (
+    "1", "1 x ", "1.", "5 mm ", "3, ", "a", " ", "\n", "(", ":", "no ", "a\n", "lung: ", "nodule ",
+    "nodule, ", "no nodule or ", "the nodule is stable. ", "5 mm RUL nodule. ", "a | 5 mm\n",
+    "lobe | size\n", "image 1, ", "lung-rads ", "1/1/2020 ", "spiculated ", "right upper lobe, ",
+    "emphysema ", "thyroid ", "Addendum: 5 mm\n", "previously 5 mm, ", "CT in 3 months ",
+    "no 5 mm RUL nodule and ", "Impression: no nodule.\n",
+)  # fmt: skip
+
+
+def repeated(unit: str, length: int) -> str:
+    """Enough English to be read, a nodule for the rest to speak of, and then the unit."""
+    opening = "Findings: There is a 6 mm nodule in the right upper lobe of the lung.\n"
+    return (opening + unit * (length // len(unit)))[:length]
