@@ -83,9 +83,7 @@ class Ehr:
             seen.add(url)
             reply = await self._send("GET", url, max_bytes=min(room, MAX_REPLY_BYTES))
             room -= len(reply.body)
-            page = read_page(reply.body)
-            if reply.body.strip() == b"null":  # which means "empty" in prefetch only
-                raise FatalError("the server did not answer with a resource")
+            page = _page_of(reply.body, query)
             yield page
             if page.state == "failed":
                 raise FatalError(page.reason or "the search failed")
@@ -167,6 +165,16 @@ class Ehr:
                 raise
         self._token.forget(token)
         return await send_with(await self._token.token())
+
+
+def _page_of(body: bytes, query: str) -> Page:
+    """Null and a lone resource are fine in prefetch, but neither is an answer to a search."""
+    page = read_page(body)
+    if body.strip() == b"null" or page.resources == (Raw(body),):
+        kind, is_read, _ = query.partition("?")[0].partition("/")
+        if not is_read or _json_object(body).get("resourceType") != kind:
+            raise FatalError("the server did not answer with what was asked for")
+    return page
 
 
 def _written(kind: str, reply: Reply) -> Written:

@@ -30,6 +30,7 @@ from scoring.care import Care
 from scoring.chart import Chart, Topic
 
 RESERVE_SECONDS = 0.1  # of the deadline, for scoring, the ledger and the reply
+STRAGGLER_SECONDS = 0.04  # how long a round waits for the rest, once one reply has come
 MAX_REFERENCES = 100
 MAX_INLINE_CHARS = 16_000  # of reports that one call parses on the event loop
 MAX_UNMAPPED = 1_000
@@ -101,8 +102,11 @@ class Gatherer:
         if gathered.record.foreign:
             raise RefusalError(400, "prefetch holds another patient's resources")
         stop = deadline - RESERVE_SECONDS
-        while await call.fetch(gathered.record, stop):
-            gathered = call.read()
+        try:
+            while await call.fetch(gathered.record, stop):
+                gathered = call.read()
+        finally:
+            call.abandon()
         state.count_unmapped(gathered.record)
         return gathered
 
@@ -173,6 +177,8 @@ class _Call:
         self._gone_references: set[str] = set()
         self._parsed: dict[str, Parsed] = {}
         self._started: set[str] = set()
+        self._reports: dict[str, asyncio.Task[Parsed]] = {}
+        self._requests: set[asyncio.Task[None]] = set()
         self._inline_room = MAX_INLINE_CHARS
 
     def read(self) -> Gathered:
@@ -204,25 +210,30 @@ class _Call:
         )
 
     async def fetch(self, record: Record, stop: float) -> bool:
-        """Fetch what `record` lacks, until `stop`. False if there was nothing to wait for."""
-        reports = self._start_reports(record.documents())
-        seconds = stop - time.monotonic()
-        if seconds <= 0:
+        """One round of fetching what `record` lacks. False if there is no work or no time left."""
+        self._start_reports(record.documents())
+        if time.monotonic() >= stop:
             return False
-        requests = self._start_requests(self._ehr, record) if self._ehr else []
-        if not reports and not requests:
+        if self._ehr:
+            self._start_requests(self._ehr, record)
+        tasks = [*self._reports.values(), *self._requests]
+        if not tasks:
             return False
-        try:
-            await asyncio.wait([*reports.values(), *requests], timeout=seconds)
-        finally:
-            late = sum(task.cancel() for task in requests)
-        if late:
-            log.warning("Site %s: %d requests missed the deadline", self._state.site.id, late)
-        for task in requests:
-            if task.done():
-                task.result()  # a fault of ours must not pass for the server's
-        self._parsed |= {key: task.result() for key, task in reports.items() if task.done()}
+        first = asyncio.FIRST_COMPLETED
+        await asyncio.wait(tasks, timeout=stop - time.monotonic(), return_when=first)
+        # A slow request goes on into the next round, and does not hold that round up.
+        await asyncio.wait(tasks, timeout=min(stop - time.monotonic(), STRAGGLER_SECONDS))
+        for task in [it for it in self._requests if it.done()]:
+            self._requests.remove(task)
+            task.result()  # a fault of ours must not pass for the server's
+        for key in [key for key, it in self._reports.items() if it.done()]:
+            self._parsed[key] = self._reports.pop(key).result()
         return True
+
+    def abandon(self) -> None:
+        """End the searches and reads that are still open. Reports go on, for the next call."""
+        if late := sum(task.cancel() for task in self._requests):
+            log.warning("Site %s: %d requests missed the deadline", self._state.site.id, late)
 
     def _needs(self, topics: Iterable[Topic]) -> bool:
         return self._has_nodule or not NODULE_TOPICS.isdisjoint(topics)
@@ -261,28 +272,24 @@ class _Call:
         )
         return {topic for it in holders for topic in it.search.topics} or {"findings"}
 
-    def _start_reports(self, documents: list[Document]) -> dict[str, asyncio.Task[Parsed]]:
-        tasks = {}
+    def _start_reports(self, documents: list[Document]) -> None:
         for document in documents:
             if document.key not in self._parsed and document.key not in self._started:
                 key = key_of(document, self._patient_id, self._ehr)
                 if task := self._state.reports.start(key, document, self._ehr):
                     self._started.add(document.key)
-                    tasks[document.key] = task
-        return tasks
+                    self._reports[document.key] = task
 
-    def _start_requests(self, ehr: Ehr, record: Record) -> list[asyncio.Task[None]]:
-        tasks = []
+    def _start_requests(self, ehr: Ehr, record: Record) -> None:
         for key, found in self._found.items():
             if not found.complete and not found.asked and self._needs(found.search.topics):
                 found.asked = True
-                tasks.append(asyncio.create_task(self._search(ehr, key, found)))
+                self._requests.add(asyncio.create_task(self._search(ehr, key, found)))
         for reference in self._missing(record):
             asked = self._asked_references
             if reference not in asked and len(asked) < MAX_REFERENCES:
                 asked.add(reference)
-                tasks.append(asyncio.create_task(self._read(ehr, reference)))
-        return tasks
+                self._requests.add(asyncio.create_task(self._read(ehr, reference)))
 
     async def _search(self, ehr: Ehr, key: str, found: _Found) -> None:
         try:
