@@ -3,6 +3,7 @@
 import datetime as dt
 import os
 import re
+import ssl
 import tomllib
 from collections.abc import Iterable
 from functools import cached_property
@@ -40,6 +41,8 @@ STEPS = ("ct", "screening-ct", "pet-ct", "biopsy", "resection", "mdt", "speciali
 PROFILES = tomllib.loads(Path(__file__).with_name("profiles.toml").read_text(encoding="utf-8"))
 
 Hook = Literal["patient-view", "order-select", "order-sign"]
+# The resource types without which a chart still counts as read.
+Dispensable = Literal["BodyStructure", "DiagnosticReport", "DocumentReference", "ImagingStudy"]
 Text = Annotated[str, Meta(min_length=1)]
 T = TypeVar("T")
 
@@ -115,13 +118,20 @@ class Cards(Table, frozen=True, kw_only=True):
 class Server(Table, frozen=True, kw_only=True):
     """What the FHIR server can do. `lacks` names resource types, which are never asked for."""
 
-    lacks: tuple[Literal["ImagingStudy", "DocumentReference", "DiagnosticReport"], ...] = ()
+    lacks: tuple[Dispensable, ...] = ()
     conditional_create: bool = True
     note_needs_encounter: bool = False
     note_keeps_identifier: bool = True
     scope_version: Literal[1, 2] = 2
     connections: Annotated[int, Meta(ge=1, le=256)] = 32
     ca_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            if self.ca_file:
+                ssl.create_default_context(cafile=self.ca_file)
+        except ssl.SSLError:
+            raise ValueError("`ca_file` must hold certificates in PEM") from None
 
 
 class Site(Table, frozen=True, kw_only=True, dict=True):
@@ -245,7 +255,10 @@ def settings_from(table: dict[str, Any], folder: Path = Path()) -> Settings:
         if "database" in table:
             raise ConfigError("give `database` or `database_file`, not both")
         file = _convert(table.pop("database_file"), Path, folder, "database_file")
-        table["database"] = file.read_text(encoding="utf-8").strip()
+        try:
+            table["database"] = file.read_text(encoding="utf-8").strip()
+        except UnicodeError:
+            raise ConfigError("`database_file` must hold a URL, in UTF-8") from None
     if database := os.environ.get(DATABASE_VARIABLE):
         table["database"] = database
     sites = [site_from(it, folder, f"sites[{number}]") for number, it in enumerate(tables)]

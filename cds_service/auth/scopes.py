@@ -9,7 +9,7 @@ from cds_service.ehr.searches import resource_type_of, site_searches
 # What each write-back mode creates. It also searches for its copy, and marks a stale one.
 WRITTEN_TYPES = {"risk-assessment": "RiskAssessment", "note": "DocumentReference"}
 # Resources that others refer to, and that no search returns.
-REFERENCED_TYPES = ("Binary",)
+REFERENCED_TYPES = ("Binary", "BodyStructure")
 _V1_LETTERS = {"read": "rs", "write": "cud", "*": "cruds"}
 _SCOPE = re.compile(r"(\w+)/(\w+|\*)\.(read|write|\*|c?r?u?d?s?)")
 
@@ -17,7 +17,13 @@ _SCOPE = re.compile(r"(\w+)/(\w+|\*)\.(read|write|\*|c?r?u?d?s?)")
 def read_scopes(site: Site, context: str = "system") -> list[str]:
     """To read a chart. Each type is named, since Oracle Health has no wildcards."""
     needs = {resource_type_of(search): "rs" for search in site_searches(site).values()}
-    return _spell(site, context, needs | dict.fromkeys(REFERENCED_TYPES, "r"))
+    needs |= {kind: "r" for kind in REFERENCED_TYPES if kind not in site.server.lacks}
+    return _spell(site, context, needs)
+
+
+def role_scopes(site: Site) -> list[str]:
+    """To learn the user's roles, at a site that limits cards to some."""
+    return _spell(site, "user", {"PractitionerRole": "rs"})
 
 
 def write_scopes(site: Site, context: str = "system") -> list[str]:
