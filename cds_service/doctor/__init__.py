@@ -1,0 +1,1 @@
+"""Checks a site against its servers, and prints what its analyst must enter."""

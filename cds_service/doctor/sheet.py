@@ -1,0 +1,76 @@
+"""What an EHR's analyst enters by hand. Epic never reads the discovery endpoint."""
+
+from collections.abc import Iterable
+
+from cds_service.auth.scopes import read_scopes, role_scopes, write_scopes
+from cds_service.config import Settings, Site
+from cds_service.ehr.searches import site_searches
+from cds_service.hooks.discovery import PREFIX
+from cds_service.hooks.reasons import REASONS
+
+JWKS_PATH = "/.well-known/jwks.json"
+
+
+def setup_sheet(settings: Settings, site: Site) -> str:
+    start = f"{settings.public_url}/cds-services/{PREFIX}"
+    endpoints = [(str(hook), start + hook) for hook in site.hooks]
+    sections: dict[str, list[tuple[str, str]]] = {
+        "Endpoints: enter each exactly; feedback goes to the same URL with /feedback": endpoints,
+        "The JWT that the EHR sends": _jwt(site),
+        "FHIR servers": [("base URL", url) for url in site.fhir_servers],
+        "Prefetch: the same for every endpoint; keys must match exactly": [
+            (key, search.template) for key, search in site_searches(site).items()
+        ],
+        "Scopes of the hook's token": _scopes(site),
+        "Backend client": _backend(settings, site),
+        "Order codes: what cards place, and what is recognised in drafts": [
+            (step, f"{code.system}|{code.code}  {code.display}")
+            for step, code in site.order_codes.items()
+        ],
+        "Override reasons: map each to one of the EHR's": [
+            (code, display + _local_names(site, code)) for code, display in REASONS.items()
+        ],
+    }
+    blocks = [_block(title, rows) for title, rows in sections.items()]
+    return "\n\n".join([f"Setup sheet for site {site.id} ({site.profile})", *blocks])
+
+
+def _jwt(site: Site) -> list[tuple[str, str]]:
+    if not site.client:
+        return []
+    tenant = [("tenant", site.client.tenant)] if site.client.tenant else []
+    audiences = " or ".join(["the endpoint's URL", *site.client.audiences])
+    return [("iss", site.client.issuer), *tenant, ("aud", audiences)]
+
+
+def _scopes(site: Site) -> list[tuple[str, str]]:
+    rows = [("read", scope) for scope in read_scopes(site, "patient")]
+    if not site.backend:
+        rows += [("write-back", scope) for scope in write_scopes(site, "patient")]
+    if site.roles:
+        rows += [("roles", scope) for scope in role_scopes(site)]
+    if site.profile == "epic":
+        rows.append(("order hooks", "Epic's own scope for draftOrders"))
+    return rows
+
+
+def _backend(settings: Settings, site: Site) -> list[tuple[str, str]]:
+    if not site.backend:
+        return []
+    writes = site.backend.scope.split() if site.backend.scope else write_scopes(site)
+    return [
+        ("client id", site.backend.client_id),
+        ("JWK Set URL", settings.public_url + JWKS_PATH),
+        *(("write-back", scope) for scope in writes),
+        *(("doctor only", scope) for scope in read_scopes(site)),
+    ]
+
+
+def _local_names(site: Site, reason: str) -> str:
+    names = [name for name, meant in site.override_codes.items() if meant == reason]
+    return f"  (the EHR's {', '.join(names)})" if names else ""
+
+
+def _block(title: str, rows: Iterable[tuple[str, str]]) -> str:
+    lines = [f"  {name:<15} {value}".rstrip() for name, value in rows]
+    return "\n".join([title, *(lines or ["  none configured"])])
