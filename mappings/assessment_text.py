@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator
+from functools import lru_cache
 
 from scoring import wording
 from scoring.assessment import Assessment, NoduleAssessment, Score
@@ -45,14 +46,16 @@ def assessment_text(assessment: Assessment) -> str:
     return "\n".join(map(printable, lines)) + "\n"
 
 
-def _field(label: str, text: str) -> list[str]:
+@lru_cache(maxsize=512)  # wrapping is slow, and rules and assumptions repeat from row to row
+def _field(label: str, text: str) -> tuple[str, ...]:
     start = f"  {label}".ljust(_MARGIN)
     if len(text) <= WIDTH - _MARGIN:
-        return [start + text]
+        return (start + text,)
     indent = " " * (_MARGIN + len(text) - len(text.lstrip()))
-    return textwrap.wrap(
+    lines = textwrap.wrap(
         text, WIDTH, initial_indent=start, subsequent_indent=indent, break_on_hyphens=False
     )
+    return tuple(lines)
 
 
 def _advice(nodule: NoduleAssessment) -> Iterator[tuple[str, str]]:

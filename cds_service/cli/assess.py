@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import click
+import msgspec
 from msgspec.structs import replace
 
 from cds_service.cli import options
@@ -99,14 +99,15 @@ def assess(
         raise click.UsageError("A patient's facts and --scan-date go with one report file only.")
     inputs = _Inputs(as_of)
     policy = Policy(guideline)
-    entries: list[dict[str, Any]] = []
+    entries: list[msgspec.Raw] = []  # held as JSON, which is far smaller than as objects
     for chart in chain(
         inputs.reports(list(filter(is_report, files)), facts, scan_date, encoding),
         inputs.fhir([it for it in files if not is_report(it)], terminology, unmapped),
     ):
         assessment = assess_chart(chart, (), policy, as_of)
         if form == "fhir":
-            entries += ({"resource": it} for it in risk_assessments(assessment, policy))
+            for resource in risk_assessments(assessment, policy):
+                entries.append(msgspec.Raw(msgspec.json.encode({"resource": resource})))
         elif form == "json":
             emit_json(assessment_json(assessment))
         else:

@@ -66,7 +66,8 @@ def read_fact(
     if not text:
         return None
     if text in SPELLINGS["unknown"]:
-        return unknown(source)
+        # An unknown uptake would say that a PET was done, and so take PET out of the advice.
+        return None if name in ("suv_max", "fdg_uptake") else unknown(source)
     if text in SPELLINGS["missing"]:
         # It must not become the usual value, nor suggest a PET or an earlier scan.
         return None if spec.usual is None else unknown(source)

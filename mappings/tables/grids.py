@@ -7,6 +7,15 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
 from mappings.tables.cells import text_of
 from mappings.tables.columns import column_of
 from mappings.tables.errors import RowError, TableError, shown
@@ -15,6 +24,7 @@ from scoring.vocabulary import INPUTS
 HEAD_ROWS = 100  # the header is among these
 MOST_LINE_CHARACTERS = 100_000
 MOST_WORKBOOK_BYTES = 20 * 2**20
+_OFFERED = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
 _DELIMITERS = ",;\t|"
 _NO_HEADER = f"none of its first {HEAD_ROWS} rows names a fact, such as age or long_axis_mm"
 
@@ -89,8 +99,6 @@ def _records(lines: Iterator[str], delimiter: str) -> Iterator[Cells]:
 
 def sheet_grid(path: Path, sheet: str | None) -> Grid:
     """The named sheet, or else the only visible one that has a header."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
     if path.stat().st_size > MOST_WORKBOOK_BYTES:
         raise TableError(f"is larger than {MOST_WORKBOOK_BYTES // 2**20} MiB; save it as CSV")
     grids = {}
@@ -99,15 +107,10 @@ def sheet_grid(path: Path, sheet: str | None) -> Grid:
             if sheet is not None and sheet not in book.sheet_names:
                 raise TableError(f"has no sheet {shown(sheet)}, only {_listed(book.sheet_names)}")
             for it in book.sheets_metadata:
-                is_offered = (it.typ, it.visible) == (
-                    SheetTypeEnum.WorkSheet,
-                    SheetVisibleEnum.Visible,
-                )
+                is_offered = (it.typ, it.visible) == _OFFERED
                 if it.name == sheet or (sheet is None and is_offered):
-                    cells = book.get_sheet_by_name(it.name)
-                    # Without `preserve_errors`, #DIV/0! would read as an empty cell.
-                    rows = cells.iter_rows(preserve_errors=True) if cells.start else iter(())
-                    if grid := _grid([getattr(it, "value", it) for it in row] for row in rows):
+                    cells = book.get_sheet_by_name(it.name, load_merged_cells=True)
+                    if cells.start and (grid := _grid(_sheet_rows(cells))):
                         grids[it.name] = grid
     except CalamineError as error:
         raise TableError(f"is not a readable workbook: {error}") from error
@@ -116,6 +119,26 @@ def sheet_grid(path: Path, sheet: str | None) -> Grid:
     if not grids:
         raise TableError(_NO_HEADER)
     return grids.popitem()[1]
+
+
+def _sheet_rows(sheet: CalamineSheet) -> Iterator[Cells]:
+    """A cell that is merged down, as a patient's facts over two nodules, holds in all its rows."""
+    left = sheet.start[1] if sheet.start else 0
+    merged: dict[int, list[tuple[int, int]]] = {}
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        merged.setdefault(top, []).append((column - left, bottom))
+    above: list[object] = []
+    open_merges: list[tuple[int, int]] = []
+    # Without `preserve_errors`, #DIV/0! would read as an empty cell.
+    rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+    for number, row in enumerate(rows):
+        cells: list[object] = [it.value if isinstance(it, CellError) else it for it in row]
+        open_merges = [it for it in open_merges if number <= it[1] and 0 <= it[0] < len(cells)]
+        for column, _ in open_merges:
+            cells[column] = above[column]
+        open_merges += merged.get(number, ())
+        above = cells
+        yield cells
 
 
 def _listed(names: Iterable[str]) -> str:

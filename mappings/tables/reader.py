@@ -15,7 +15,7 @@ from mappings.tables.rows import pairs_of, read_row
 from mappings.tables.spellings import squeezed
 from scoring.chart import Chart
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 _MOST_NOTES = 200
 
