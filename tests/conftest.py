@@ -1,12 +1,14 @@
 """Options and fixtures for all tests."""
 
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from tests.rigs.browser import open_page
 from tests.rigs.medplum import run_medplum
+from tests.rigs.postgres import run_postgres
 from tests.rigs.validators import run_validators
 
 
@@ -64,6 +66,28 @@ def medplum():
     """A FHIR server on loopback, empty at the start of each test file."""
     with run_medplum() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with run_postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request, tmp_path):
+    """An empty database of each kind in turn."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'ledger.db'}"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def ledger(database_url):
+    from cds_service.ledger import Ledger
+
+    with closing(Ledger.open(database_url)) as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")

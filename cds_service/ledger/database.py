@@ -16,6 +16,7 @@ _SQLITE_SETUP = (
     "PRAGMA journal_mode = WAL",
     "PRAGMA synchronous = FULL",
     "PRAGMA fullfsync = ON",  # Without it, macOS leaves a commit in the drive's cache.
+    "PRAGMA secure_delete = ON",  # What retention removes is overwritten.
 )
 _POSTGRES_SETUP = (
     "SET lock_timeout = '5s'",

@@ -72,6 +72,7 @@ records = Table(
 
 # One row for each RiskAssessment, to search by. `chain` and `seq` name its assessment's record,
 # from which it is derived. `low` and `high` are percentages, equal for a point estimate.
+# Rows lie in order of time. An index on probability would add a quarter to a call's ledger work.
 risks = Table(
     "risks",
     metadata,
@@ -83,7 +84,6 @@ risks = Table(
     Column("low", Double, nullable=False),
     Column("high", Double, nullable=False),
     Column("band", Text),
-    Index("risks_by_probability", "site", "high", "at", "chain", "seq", "model"),
     sqlite_with_rowid=False,
 )
 

@@ -53,9 +53,6 @@ def upgrade() -> None:
         sa.Column("band", sa.Text),
         sqlite_with_rowid=False,
     )
-    op.create_index(
-        "risks_by_probability", "risks", ["site", "high", "at", "chain", "seq", "model"]
-    )
     op.create_table(
         "outbox",
         sa.Column("chain", row_id, primary_key=True, autoincrement=False),
