@@ -22,6 +22,10 @@ from scoring.facts import Facts, Source, recorded
 
 Report = DiagnosticReport | DocumentReference
 WHOLE_CHEST = ("ct", "screening-ct", "pet-ct")
+# Where two records of one scan differ, the later of these holds.
+KINDS = (None, "other", "partial", *WHOLE_CHEST)
+LAB = ("laboratory",)
+RADIOLOGY = (("radiology",), ("radiology-note",))
 SAME_VISIT = dt.timedelta(hours=6)
 
 
@@ -42,7 +46,7 @@ class Exam(Struct):
     def absorb(self, kind: str | None, when: When | None, source: Source) -> None:
         """Take from one more record of this scan what is not known yet."""
         self.when = self.when or when
-        if kind and (self.kind is None or (self.kind, kind) == ("ct", "screening-ct")):
+        if KINDS.index(kind) > KINDS.index(self.kind):
             self.kind, self.source = kind, source
 
 
@@ -82,6 +86,8 @@ class Exams:
                 study or (str(when.day) if when else observation.key), observation, None
             )
         exam.absorb(None, when, source)
+        if study and not exam.when:
+            self._index.get(study, ImagingStudy, needed=True)
         return exam
 
     def _new(self, key: str, resource: Resource, kind: str | None) -> Exam:
@@ -91,6 +97,8 @@ class Exams:
         return exam
 
     def _add_report(self, report: DiagnosticReport) -> None:
+        if self._index.terminology.meaning("report_categories", *each(report.category)) == LAB:
+            return
         kind = kind_of(self._index, [report.code])
         study = self._study_among(report, (*report.imaging_study, *report.study))
         if kind or study or self._is_radiology(report.code, *each(report.category)):
@@ -129,7 +137,8 @@ class Exams:
         self._reported.add((exam.id, type(report)))
         for key in (report.key, *_marks(report)):
             self._of.setdefault(key, exam)
-        self.reports.append((report, exam))
+        if kind != "other":
+            self.reports.append((report, exam))
         return exam
 
     def _at_the_time(self, when: When | None, kind: str | None) -> Exam | None:
@@ -153,7 +162,7 @@ class Exams:
 
     def _is_radiology(self, *concepts: Concept) -> bool:
         meaning = self._index.terminology.meaning
-        return any(meaning("report_categories", it) for it in concepts)
+        return any(meaning("report_categories", it) in RADIOLOGY for it in concepts)
 
     def _kind_of_study(self, study: ImagingStudy) -> str | None:
         modalities = {

@@ -3,17 +3,19 @@
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
+from mappings.fhir.bundle import read_page
 from mappings.fhir.index import Head, read_head
 from mappings.fhir.resources import DECODING_ERRORS, TYPES, explain
 from scoring.chart import Problem
 
 MAX_FILE_BYTES = 512 * 2**20
 MAX_BUNDLE_DEPTH = 4
-NO_PATIENT = "unidentified"
 _URN = re.compile(rb'"reference"\s*:\s*"(urn:[^"\\]+)"')
 _NULL = Raw(b"null")
 
@@ -21,11 +23,24 @@ _NULL = Raw(b"null")
 class Files(Struct):
     """Each patient's resources, by id. A problem's `reference` is the file and the place in it.
 
-    Resources that name no patient are NO_PATIENT's, unless their file holds exactly one patient.
+    A resource that names no patient belongs to its file's only one. If the whole file names none,
+    the file's name stands for the id.
     """
 
-    patients: dict[str, list[Raw]]
-    problems: list[Problem]
+    patients: dict[str, list[Raw]] = {}
+    problems: list[Problem] = []
+    places: dict[str, str] = {}
+
+    def locate(self, problem: Problem) -> Problem:
+        """A problem of a chart, with the file and the line or entry before its resource."""
+        place = self.places.get(problem.reference.partition("#")[0])
+        return replace(problem, reference=f"{place}, {problem.reference}") if place else problem
+
+
+class _Found(NamedTuple):
+    place: str
+    head: Head
+    raw: Raw
 
 
 class _Entry(Struct, rename="camel"):
@@ -38,6 +53,7 @@ class _Wrapper(Struct, rename="camel"):
 
     resource_type: str = ""
     entry: tuple[Raw, ...] | None = None
+    type: object = None
     hook: str = ""
     context: Raw = _NULL
     prefetch: dict[str, Raw] | None = None
@@ -52,26 +68,34 @@ _read_json = msgspec.json.Decoder(Raw).decode
 
 def read_files(paths: Iterable[Path | str]) -> Files:
     """Read Bundles, single resources, NDJSON and hook requests. Never raises."""
-    files = Files({}, [])
+    files = Files()
     binaries: dict[str, Raw] = {}
-    for path in paths:
+    for path in map(Path, paths):
         reader = _Reader(files.problems)
-        reader.read(Path(path))
+        reader.read(path)
         found = reader.resources()
-        owners = {owner for head, _ in found if (owner := head.owner())}
-        default = owners.pop() if len(owners) == 1 else NO_PATIENT
-        for head, raw in found:
-            owner = head.owner()
-            if head.resource_type == "Binary":
-                binaries[head.id] = raw
-            elif head.resource_type in TYPES:
-                files.patients.setdefault(owner or default, []).append(raw)
-            elif owner:
-                files.patients.setdefault(owner, [])
+        binaries |= {it.head.id: it.raw for it in found if it.head.resource_type == "Binary"}
+        _group(files, [it for it in found if it.head.resource_type != "Binary"], path.name)
     for resources in files.patients.values() if binaries else ():
         names = {it for raw in resources for it in re.findall(rb"Binary/([\w.-]+)", raw)}
         resources += [binaries[it.decode()] for it in sorted(names) if it.decode() in binaries]
     return files
+
+
+def _group(files: Files, found: list[_Found], file_name: str) -> None:
+    owners = {owner for it in found if (owner := it.head.owner()) and "/" not in owner}
+    for owner in sorted(owners):
+        files.patients.setdefault(owner, [])
+    default = None if len(owners) > 1 else next(iter(owners), file_name)
+    for place, head, raw in found:
+        patient = head.owner() or default
+        if head.resource_type not in TYPES or "/" in (patient or ""):
+            continue
+        if patient:
+            files.patients.setdefault(patient, []).append(raw)
+            files.places[f"{head.resource_type}/{head.id}"] = place
+        else:
+            files.problems.append(Problem(place, "subject: names no patient"))
 
 
 class _Reader:
@@ -79,7 +103,7 @@ class _Reader:
 
     def __init__(self, problems: list[Problem]) -> None:
         self._problems = problems
-        self._found: list[tuple[Head, Raw]] = []
+        self._found: list[_Found] = []
         self._keys: dict[bytes, bytes] = {}
 
     def read(self, path: Path) -> None:
@@ -95,12 +119,12 @@ class _Reader:
         for place, value in self._values(str(path), data):
             self._take(place, value, 0)
 
-    def resources(self) -> list[tuple[Head, Raw]]:
+    def resources(self) -> list[_Found]:
         """What was found, with `Type/id` in place of each `urn:` reference to an entry."""
         if not self._keys:
             return self._found
-        rewritten = (Raw(_URN.sub(self._resolve, raw)) for _, raw in self._found)
-        return [(read_head(raw), raw) for raw in rewritten]
+        rewritten = ((it.place, Raw(_URN.sub(self._resolve, it.raw))) for it in self._found)
+        return [_Found(place, read_head(raw), raw) for place, raw in rewritten]
 
     def _resolve(self, match: re.Match[bytes]) -> bytes:
         key = self._keys.get(match[1])
@@ -118,16 +142,21 @@ class _Reader:
             else:
                 self._refuse(name, f"is not FHIR JSON: {explain(error)}" if lines else "is empty")
 
-    def _take(self, place: str, value: Raw | bytes, depth: int, full_url: str = "") -> None:
+    def _take(
+        self, place: str, value: Raw | bytes, depth: int, full_url: str | None = None
+    ) -> None:
+        """`full_url` is None outside a Bundle."""
         try:
             wrapper = _read_wrapper(value)
-            if wrapper.resource_type not in ("", "Bundle"):
-                self._keep(value, full_url)
+            if wrapper.resource_type == "OperationOutcome":
+                if full_url is None:
+                    self._check_search(place, value)
+            elif wrapper.resource_type not in ("", "Bundle"):
+                self._keep(place, value, full_url or "")
             elif depth > MAX_BUNDLE_DEPTH:
                 self._refuse(place, f"Bundles nest more than {MAX_BUNDLE_DEPTH} deep")
             elif wrapper.resource_type == "Bundle":
-                for number, entry in enumerate(wrapper.entry or (), 1):
-                    self._take_entry(f"{place} entry {number}", entry, depth + 1)
+                self._take_bundle(place, value, wrapper, depth)
             elif wrapper.hook and not depth:
                 self._take_prefetch(place, wrapper.prefetch or {})
             elif depth and wrapper.resource != _NULL:
@@ -136,6 +165,19 @@ class _Reader:
                 self._refuse(place, "is not FHIR R4: it has no resourceType")
         except DECODING_ERRORS as error:
             self._refuse(place, f"is not FHIR R4: {explain(error)}")
+
+    def _take_bundle(self, place: str, value: Raw | bytes, bundle: _Wrapper, depth: int) -> None:
+        if bundle.type == "searchset":
+            self._check_search(place, value)
+        for number, entry in enumerate(bundle.entry or (), 1):
+            self._take_entry(f"{place} entry {number}", entry, depth + 1)
+
+    def _check_search(self, place: str, reply: Raw | bytes) -> None:
+        page = read_page(reply)
+        if page.state == "failed":
+            self._refuse(place, f"is a search that failed: {page.reason}")
+        elif page.next:
+            self._problems.append(Problem(place, "is one page of a longer search", refused=False))
 
     def _take_entry(self, place: str, value: Raw, depth: int) -> None:
         try:
@@ -153,14 +195,14 @@ class _Reader:
             if value != _NULL:
                 self._take(f"{place} prefetch {key}", value, 1)
 
-    def _keep(self, value: Raw | bytes, full_url: str) -> None:
+    def _keep(self, place: str, value: Raw | bytes, full_url: str) -> None:
         head = read_head(value)
         if full_url and not head.id:  # an entry of a transaction has no id yet
             head.id = re.split("[:/]", full_url)[-1]
             value = msgspec.json.encode(_read_elements(value) | {"id": head.id})
-        if full_url.startswith("urn:") and head.resource_type != "OperationOutcome":
+        if full_url.startswith("urn:"):
             self._keys[full_url.encode()] = msgspec.json.encode(f"{head.resource_type}/{head.id}")
-        self._found.append((head, Raw(value)))
+        self._found.append(_Found(place, head, Raw(value)))
 
     def _refuse(self, place: str, message: str) -> None:
         self._problems.append(Problem(place, message))

@@ -17,7 +17,6 @@ from msgspec import Raw, Struct
 from mappings.fhir.dates import When
 from mappings.fhir.resources import (
     DECODING_ERRORS,
-    TYPES,
     Condition,
     Reference,
     Resource,
@@ -62,32 +61,37 @@ class Head(Struct, rename="camel", gc=False):
     value_codeable_concept: Raw = Raw()
 
     def owner(self) -> str | None:
-        """The id of its patient; None if it names none."""
+        """The id of its patient, `Type/id` of any other subject, or None if it names none."""
         if self.resource_type == "Patient":
             return self.id or None
         owner = self.patient or self.subject
         if not isinstance(owner, _Owner):
             return None
-        kind, _, name = key_of(owner.reference).removeprefix("urn:uuid:").rpartition("/")
-        return name if kind in ("Patient", "") and name[:1] not in ("", "#") else None
+        key = key_of(owner.reference).removeprefix("urn:uuid:").removeprefix("Patient/")
+        return None if key[:1] in ("", "#") else key
 
 
 read_head = msgspec.json.Decoder(Head).decode
 _read_concept = msgspec.json.Decoder(Concept | None).decode
 
 
-@lru_cache(maxsize=20_000)
-def _matters(terminology: Terminology, resource_type: str, code: bytes) -> bool:
+def _matters(terminology: Terminology, resource_type: str, code: bytes, value: bytes) -> bool:
+    if resource_type not in BY_CODE:
+        return resource_type in ALWAYS
     try:
-        concept = _read_concept(code) or Concept()
+        concept, answer = (_read_concept(it or b"null") or Concept() for it in (code, value))
     except DECODING_ERRORS:
         return True  # so that decoding it names the fault
-    if resource_type == "value":  # DICOM SR names the nodule in an Observation's value
-        return bool(terminology.meaning("imaging_observations", concept))
     tables, topic = BY_CODE[resource_type]
-    if any(terminology.meaning(table, concept) for table in tables):
-        return True
-    return meaning_of_words(topic, concept.name) not in (None, "not-counted", "other")
+    return (
+        any(terminology.meaning(table, concept) for table in tables)
+        # DICOM SR names the nodule in an Observation's value.
+        or bool(terminology.meaning("imaging_observations", answer))
+        or meaning_of_words(topic, concept.name) not in (None, "not-counted", "other")
+    )
+
+
+_remembered = lru_cache(maxsize=20_000)(_matters)
 
 
 class Index:
@@ -113,7 +117,7 @@ class Index:
         self._unmapped: set[tuple[Code, str]] = set()
         self._decoded: dict[str, Resource] = {}
         self._ranks: dict[str, tuple[Any, ...]] = {}
-        self._skipped: list[tuple[Head, Raw | bytes]] = []
+        self._skipped: list[Raw | bytes] = []
         self._sift(resources)
         self._by_type: dict[type[Resource], list[Any]] = {}
         for _, resource in sorted(self._decoded.items()):
@@ -143,11 +147,13 @@ class Index:
 
     def get(self, key: str, view: type[R], *, needed: bool = False) -> R | None:
         """A resource by key. If it is `needed` and was not given, it is noted as missing."""
-        if key not in self._decoded:
-            for head, raw in self._skipped_by_key.get(key, ()):
-                self._add(key, head.resource_type, raw)
+        kind = view.__name__
+        is_of_view = key.startswith(f"{kind}/")
+        if is_of_view and key not in self._decoded and kind not in ALWAYS:
+            for raw in self._skipped_by_key.get(key, ()):
+                self._add(key, kind, raw)
         resource = self._decoded.get(key)
-        if resource is None and needed and key.startswith(f"{view.__name__}/"):
+        if resource is None and needed and is_of_view:
             self.missing.add(key)
         return resource if isinstance(resource, view) and not resource.void else None
 
@@ -158,8 +164,9 @@ class Index:
         return [resource for resource in found if resource]
 
     def lacks(self, holder: Resource, references: Iterable[Reference]) -> bool:
-        """Whether following these references led to something that was not given."""
-        return any(self.target(holder, it) not in self._decoded for it in references)
+        """Whether any of these references is to something that was not given."""
+        keys = (self.target(holder, it) for it in references)
+        return any(key not in self._decoded and key not in self._skipped_by_key for key in keys)
 
     def refuse(self, resource: Resource, message: str) -> None:
         self.problems.add(Problem(resource.key, message))
@@ -175,7 +182,8 @@ class Index:
         return Counter(code for code, _ in sorted(self._unmapped))
 
     def _sift(self, resources: Iterable[Json]) -> None:
-        ours = f"Patient/{self.patient_id}"
+        """This loop is most of a hook call's work, so its usual path calls no method of ours."""
+        ours, terminology = _Owner(f"Patient/{self.patient_id}"), self.terminology
         for resource in resources:
             raw = msgspec.json.encode(resource) if isinstance(resource, dict) else resource
             try:
@@ -183,37 +191,25 @@ class Index:
             except DECODING_ERRORS as error:
                 self.problems.add(Problem("a resource", explain(error)))
                 continue
-            subject = head.subject
-            is_ours = isinstance(subject, _Owner) and subject.reference == ours
-            if not is_ours and self._is_foreign(head):
-                self.foreign.add(f"{head.resource_type}/{head.id}")
-            elif self._is_relevant(head):
+            kind, code, value = head.resource_type, head.code, head.value_codeable_concept
+            matters = _remembered if len(code) + len(value) <= MAX_REMEMBERED_BYTES else _matters
+            if head.subject != ours and self._is_foreign(head):
+                self.foreign.add(f"{kind}/{head.id}")
+            elif matters(terminology, kind, bytes(code), bytes(value) if value else b""):
                 name = head.id or hashlib.sha256(raw).hexdigest()[:16]
-                self._add(f"{head.resource_type}/{name}", head.resource_type, raw)
+                self._add(f"{kind}/{name}", kind, raw)
             else:
-                self._skipped.append((head, raw))
+                self._skipped.append(raw)
 
     def _is_foreign(self, head: Head) -> bool:
         return self.patient_id is not None and head.owner() not in (None, self.patient_id)
 
-    def _is_relevant(self, head: Head) -> bool:
-        if head.resource_type not in BY_CODE:
-            return head.resource_type in ALWAYS
-        value = head.value_codeable_concept
-        return self._judge(head.resource_type, head.code) or (
-            bool(value) and self._judge("value", value)
-        )
-
-    def _judge(self, resource_type: str, code: Raw) -> bool:
-        judge = _matters if len(code) <= MAX_REMEMBERED_BYTES else _matters.__wrapped__
-        return judge(self.terminology, resource_type, bytes(code) or b"null")
-
     @cached_property
-    def _skipped_by_key(self) -> dict[str, list[tuple[Head, Raw | bytes]]]:
-        skipped: dict[str, list[tuple[Head, Raw | bytes]]] = {}
-        for head, raw in self._skipped:
-            if head.resource_type in TYPES:
-                skipped.setdefault(f"{head.resource_type}/{head.id}", []).append((head, raw))
+    def _skipped_by_key(self) -> dict[str, list[Raw | bytes]]:
+        skipped: dict[str, list[Raw | bytes]] = {}
+        for raw in self._skipped:
+            head = read_head(raw)
+            skipped.setdefault(f"{head.resource_type}/{head.id}", []).append(raw)
         return skipped
 
     def _add(self, key: str, resource_type: str, raw: Raw | bytes) -> None:

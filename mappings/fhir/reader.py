@@ -39,6 +39,7 @@ class Record:
         self._index = Index(patient_id, resources, as_of, terminology)
         self._exams = Exams(self._index)
         self._coded = CodedNodules(self._index, self._exams)
+        self._smoking = read_smoking(self._index)
         self._documents = find_documents(self._index, self._exams)
 
     @property
@@ -49,7 +50,7 @@ class Record:
     @property
     def unmapped(self) -> Counter[Code]:
         """The codes that look relevant and are in no table, with how many resources have each."""
-        self.chart()
+        self.chart(readings={})
         self.care()
         return self._index.unmapped
 
@@ -81,12 +82,11 @@ class Record:
         history = History(self._index)
         for seen in findings.patient_facts:
             history.add_seen(seen)
-        smoking = read_smoking(self._index)
         return Chart(
             self._patient_id,
             history.facts,
             history.born,
-            smoking,
+            self._smoking,
             tuple(history.cancers),
             all_findings,
             tuple(sorted(topics)),

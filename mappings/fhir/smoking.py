@@ -44,7 +44,9 @@ def _sheets(index: Index) -> Iterator[tuple[Observation, When | None, Answers]]:
     for observation in index.all(Observation):
         if answers := _answers(index, observation):
             sheets[observation.key] = observation, answers
-            # A panel's members are found by their own codes, so none needs to be fetched.
+            # A search by code finds the members that matter. Fetch them only if it found none.
+            if not index.follow(observation, observation.has_member, Observation, needed=False):
+                index.follow(observation, observation.has_member, Observation, needed=True)
             for member in observation.has_member:
                 panel_dates[index.target(observation, member)] = _date(observation)
     for key, (observation, answers) in sheets.items():

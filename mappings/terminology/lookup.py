@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -10,6 +11,7 @@ from mappings.terminology.local_codes import LocalCodesError, read_local_codes
 from mappings.terminology.tables import ICD, TABLES, VERSION, Code, normalise
 
 Meaning = tuple[str, ...]
+MAX_CHARS = 256  # of a system or a code
 
 _INDEX = {
     name: {normalise(code.system, code.code): meaning for code, meaning in rows}
@@ -44,8 +46,13 @@ class Terminology:
         for ours, standard in self._local:
             targets = self._standard_of.setdefault(normalise(ours.system, ours.code), [])
             targets.append(normalise(standard.system, standard.code))
+        self._look_up = lru_cache(maxsize=20_000)(self._resolve)
         digest = hashlib.sha256(repr(sorted(self._local)).encode()).hexdigest()[:8]
         self.version = f"{VERSION}+{digest}" if self._local else VERSION
+
+    def __reduce__(self) -> tuple[type["Terminology"], tuple[object, ...]]:
+        """Lets it be sent to a worker process."""
+        return Terminology, (self._local,)
 
     def with_local_codes(self, path: Path | str) -> "Terminology":
         """These codes, and those of a ConceptMap or CSV file. Raises LocalCodesError."""
@@ -62,18 +69,22 @@ class Terminology:
 
     def meanings(self, table: str, concept: Concept) -> list[Meaning]:
         """The meaning of each coding that the table lists. ICD comes first, as it is complete."""
-        found = (_find(table, key) for key in self._keys(concept))
-        return [meaning for meaning in found if meaning]
+        found: list[Meaning] = []
+        for coding in concept.coding:
+            is_icd, by_table = self._look_up(coding.system[:MAX_CHARS], coding.code[:MAX_CHARS])
+            if meanings := by_table.get(table):
+                found = meanings + found if is_icd else found + meanings
+        return found
 
     def meaning(self, table: str, *concepts: Concept) -> Meaning:
         """The words of the first listed coding's meaning; none if no coding is listed."""
         for concept in concepts:
-            if found := self.meanings(table, concept):
+            if concept.coding and (found := self.meanings(table, concept)):
                 return found[0]
         return ()
 
     def has_icd(self, concept: Concept) -> bool:
-        return any(system in ICD for system, _ in self._keys(concept))
+        return any(self._resolve(it.system, it.code)[0] for it in concept.coding)
 
     def codes(self, table: str, word: str | None = None) -> list[Code]:
         """The table's codes, or those with `word` in their meaning. Local codes come last."""
@@ -94,12 +105,12 @@ class Terminology:
         rows = TABLES["orders"]
         return next((code for code, meaning in rows if meaning == (kind, "preferred")), None)
 
-    def _keys(self, concept: Concept) -> list[tuple[str, str]]:
-        keys = []
-        for coding in concept.coding:
-            key = normalise(coding.system, coding.code)
-            keys += self._standard_of.get(key) or [key]
-        return sorted(keys, key=lambda key: key[0] not in ICD) if len(keys) > 1 else keys
+    def _resolve(self, system: str, code: str) -> tuple[bool, dict[str, list[Meaning]]]:
+        """Whether a code is of ICD, and what it means in each table."""
+        key = normalise(system, code)
+        keys = self._standard_of.get(key) or [key]
+        found = {table: [it for key in keys if (it := _find(table, key))] for table in _INDEX}
+        return any(system in ICD for system, _ in keys), {t: it for t, it in found.items() if it}
 
 
 def _find(table: str, key: tuple[str, str]) -> Meaning:
