@@ -1,0 +1,32 @@
+"""The service, the demo EHR and its page, as one app."""
+
+from pathlib import Path
+
+from fastapi import FastAPI
+
+from cds_service.app import create_app
+from cds_service.auth.signing import jwk_set
+from cds_service.config import Settings, site_from
+from cds_service.demo.client import ISSUER
+from cds_service.demo.clinic import Clinic
+from cds_service.demo.fhir_server import fhir_router
+from cds_service.demo.page import page_router
+
+
+def create_demo(url: str, folder: Path) -> tuple[FastAPI, Clinic]:
+    """The demo EHR is a site like any other. Its ledger is in `folder`."""
+    clinic = Clinic(url)
+    site = site_from(
+        {
+            "id": "demo",
+            "fhir_servers": [clinic.client.fhir_url],
+            "client": {"issuer": ISSUER, "jwks": jwk_set(clinic.client.key)},
+            "no_real_data": True,
+            "deadline_ms": 5000,  # a laptop may be busy
+        }
+    )
+    database = f"sqlite:///{folder / 'demo.db'}"
+    app = create_app(Settings(public_url=url, database=database, sites=(site,)))
+    app.include_router(fhir_router(clinic.store))
+    app.include_router(page_router(clinic))
+    return app, clinic

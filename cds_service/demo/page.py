@@ -1,0 +1,83 @@
+"""The demo's page. It needs no script: each button is a form, and the EHR makes the calls."""
+
+from pathlib import Path
+from urllib.parse import parse_qsl
+
+import jinja2
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse
+from markdown_it import MarkdownIt
+
+from cds_service.demo.chart_view import chart_sections
+from cds_service.demo.clinic import MENU, REASONS, Clinic, Visit
+from cds_service.demo.patients import STORIES
+from cds_service.errors import RefusalError
+from cds_service.runtime import runtime_of
+
+_FOLDER = Path(__file__).parent
+_MARKDOWN = MarkdownIt("js-default")  # tables on, HTML off
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(_FOLDER / "templates"), autoescape=True
+)
+_TEMPLATES.filters["markdown"] = _MARKDOWN.render
+_TEMPLATES.policies["json.dumps_kwargs"] = {}
+_HEADERS = {"content-security-policy": "default-src 'self'", "cache-control": "no-store"}
+
+
+def page_router(clinic: Clinic) -> APIRouter:
+    router = APIRouter(include_in_schema=False)
+
+    def visit_of(story: str) -> Visit:
+        if story not in clinic.visits:
+            raise RefusalError(404, "The demo has no such patient")
+        return clinic.visits[story]
+
+    @router.get("/")
+    async def show(request: Request, patient: str = next(iter(STORIES))) -> Response:
+        visit = visit_of(patient)
+        if visit.exchange is None:
+            await clinic.open(visit)
+        await runtime_of(request).write_back.drain()
+        page = _TEMPLATES.get_template("page.html").render(
+            stories=STORIES.values(),
+            story=STORIES[patient],
+            visit=visit,
+            sections=chart_sections(clinic.store, visit.patient),
+            drafts=clinic.drafts(visit),
+            written=clinic.store.find("RiskAssessment", patient=visit.patient),
+            menu=MENU,
+            reasons=REASONS,
+        )
+        return HTMLResponse(page, headers=_HEADERS)
+
+    @router.post("/demo/patients/{story}")
+    async def act(request: Request, story: str) -> Response:
+        form = dict(parse_qsl((await request.body()).decode("latin-1")))
+        await _press(clinic, story, visit_of(story), form)
+        return RedirectResponse(f"/?patient={story}", 303)
+
+    @router.get("/demo/page.css")
+    async def style() -> Response:
+        return FileResponse(_FOLDER / "static" / "page.css")
+
+    return router
+
+
+async def _press(clinic: Clinic, story: str, visit: Visit, form: dict[str, str]) -> None:
+    match form:
+        case {"accept": suggestion}:
+            await clinic.accept(visit, suggestion)
+        case {"do": "override", "why": code}:
+            await clinic.override(visit, code)
+        case {"do": "select", "item": item, "reason": why} if item in MENU and why in REASONS:
+            await clinic.select(visit, item, why)
+        case {"do": "sign"}:
+            await clinic.sign(visit)
+        case {"do": "discard"}:
+            await clinic.discard(visit)
+        case {"do": "open"}:
+            await clinic.open(visit, "The chart was opened again.")
+        case {"do": "start-again"}:
+            await clinic.start_again(story)
+        case _:
+            raise RefusalError(400, "The form names nothing that the demo can do")

@@ -1,0 +1,99 @@
+"""The demo, run as its command and used in a browser."""
+
+import datetime as dt
+import subprocess
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+from cds_service.demo.patients import STORIES, chart_of
+from tests.rigs.servers import NODULE_CDS, run_server, wait_for
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    output = tmp_path_factory.mktemp("demo") / "output"
+    with output.open("w") as file, run_server([NODULE_CDS, "demo"], stdout=file) as server:
+        wait_for(lambda: "Ctrl+C" in output.read_text(), "the demo's tour", 90)
+        yield server.url, output.read_text()
+
+
+def test_it_prints_the_papers_probability_on_a_card_and_as_read_back(demo):
+    card, written = demo[1].split("read back from the EHR")
+    assert "LIONS PREY 81.6%" in card
+    assert '"probabilityDecimal": 81.6' in written
+
+
+def test_its_service_and_its_ehr_refuse_a_caller_without_a_token(demo):
+    for path in ("/cds-services", "/demo/fhir/Patient/speck"):
+        assert httpx.get(demo[0] + path, trust_env=False).status_code == 401
+
+
+def test_a_port_in_use_is_named(demo):
+    port = demo[0].rpartition(":")[2]
+    result = subprocess.run([NODULE_CDS, "demo", "--port", port], capture_output=True, text=True)
+    assert result.returncode == 2
+    assert f"port {port}" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("patient", "words"),
+    [
+        ("lions-prey", ["card warning", "The models disagree"]),
+        ("text-only", ["14 mm solid LUL nodule", "preliminary"]),
+        ("speck", ["No card"]),
+        ("smoking-unknown", ["Has the patient ever smoked?"]),
+        ("overdue", ["card critical"]),
+        ("screening", ["Lung-RADS 4A"]),
+        ("after-pet", ["nodule: Herder"]),
+        ("three-scans", ["<h2>10 mm solid LLL nodule", "grown by 2 mm"]),
+        ("recent-cancer", ["Specialist review"]),
+        ("in-hand", ["No card"]),
+    ],
+)
+def test_each_patient_shows_what_the_page_says(demo, patient, words):
+    page = httpx.get(f"{demo[0]}/?patient={patient}", trust_env=False, timeout=30).text
+    assert [it for it in words if it not in page] == []
+
+
+def test_every_chart_is_valid_fhir(validate_fhir):
+    charts = [chart_of(story, name, dt.date(2027, 1, 2)) for name, story in STORIES.items()]
+    assert len(charts) >= 8
+    for resource in (it for chart in charts for it in chart):
+        validate_fhir(resource)
+
+
+def start(page, demo, patient):
+    page.goto(f"{demo[0]}/?patient={patient}")
+    page.get_by_role("button", name="Start again").click()
+    return page.get_by_label("Card", exact=True), page.get_by_role("region", name="Orders")
+
+
+def add_draft(page, item):
+    page.locator("select[name=item]").select_option(item)
+    page.get_by_role("button", name="Add draft").click()
+
+
+def test_accepting_a_suggestion_places_the_order_and_ends_the_card(demo, browser_page):
+    card, orders = start(browser_page, demo, "lions-prey")
+    card.get_by_role("button", name="Order PET/CT").click()
+    expect(orders.locator(".line")).to_contain_text(["PET/CT"])
+    expect(card).to_have_count(0)
+
+
+def test_a_needless_pet_is_challenged_and_can_be_removed(demo, browser_page):
+    card, orders = start(browser_page, demo, "speck")
+    add_draft(browser_page, "PET/CT")
+    expect(card).to_contain_text("PET/CT is not needed")
+    card.get_by_role("button", name="Remove the draft").click()
+    expect(orders.locator(".line")).to_have_count(0)
+
+
+def test_an_overridden_order_can_be_signed(demo, browser_page):
+    card, orders = start(browser_page, demo, "screening")
+    add_draft(browser_page, "Chest CT in 12 months")
+    expect(card).to_contain_text("too late")
+    card.get_by_role("button", name="Override").click()
+    browser_page.get_by_role("button", name="Sign").click()
+    expect(orders.locator(".tag")).to_have_text("active")
