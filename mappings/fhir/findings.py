@@ -11,7 +11,7 @@ from mappings.fhir.nodules import CodedNodules, read_mentions
 from mappings.fhir.resources import DiagnosticReport
 from mappings.reports.reader import Reading
 from scoring.chart import Finding
-from scoring.facts import Facts, Source, recorded
+from scoring.facts import Facts, Source, recorded, value_of
 
 NEEDS_A_NODULE = ("3", "4A", "4B", "4X")  # Lung-RADS categories
 UNDATED = dt.datetime.min.replace(tzinfo=dt.UTC)
@@ -51,6 +51,7 @@ class Findings:
 
     def finish(self) -> tuple[Finding, ...]:
         """The findings, oldest first."""
+        self._drop_placeholders()
         self._add_conclusion_codes()
         described = {it.exam for it in self._findings}
         for exam_id, verdict in self._exam_facts.items():
@@ -62,6 +63,20 @@ class Findings:
         findings = [self._on(exams[it.exam], it) for it in self._findings if it.exam in exams]
         findings += read_mentions(self._index)
         return tuple(sorted(findings, key=lambda it: (it.at or UNDATED, it.id)))
+
+    def _drop_placeholders(self) -> None:
+        """A coded nodule that gives only its lobe adds nothing to text that describes that lobe."""
+        in_words = {
+            (it.exam, value_of(it.facts, "lobe")) for it in self._findings if it.origin == "text"
+        }
+        self._findings = [
+            it
+            for it in self._findings
+            if it.origin == "text"
+            or it.tracking
+            or it.facts.keys() != {"lobe"}
+            or (it.exam, it.facts["lobe"].value) not in in_words
+        ]
 
     def _add_conclusion_codes(self) -> None:
         """A report that is coded as showing a nodule, and describes none, mentions one."""

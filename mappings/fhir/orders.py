@@ -23,7 +23,8 @@ def order_of(index: Index, request: ServiceRequest) -> Order | None:
     reason: Literal["nodule", "other"] | None = None
     if reasons - {None}:
         reason = "nodule" if reasons == {"nodule"} else "other"
-    return Order(request.source(), cast(Kind, words[0]), _planned(request), reason)
+    codes = tuple((it.system, it.code) for it in request.code.coding)
+    return Order(request.source(), cast(Kind, words[0]), _planned(request), reason, codes)
 
 
 def _planned(request: ServiceRequest) -> Span | None:
