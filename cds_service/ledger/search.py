@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Connection, Row, Select, and_, select, tuple_
+from msgspec.structs import replace
+from sqlalchemy import ColumnElement, Connection, Row, Select, and_, bindparam, select, tuple_
 
 from cds_service.ledger.records import Assessed, EvaluationBody, decode_body, decode_summary
 from cds_service.ledger.schema import chains, from_micros, records, risks, to_micros
@@ -18,6 +19,12 @@ from mappings.fhir.risk_assessment import Issued
 T = TypeVar("T")
 Key = tuple[int | float | str, ...]
 Condition = ColumnElement[bool]
+
+RISK_OF_RECORD = and_(*(risks.c[it] == records.c[it] for it in ("site", "at", "chain", "seq")))
+_ONE = select(records).where(*(records.c[it] == bindparam(it) for it in ("chain", "kind", "seq")))
+_RETIREMENT = select(records.c.summary).where(
+    records.c.key == bindparam("key"), records.c.kind == "retirement"
+)
 
 
 class Page(Struct, Generic[T], frozen=True):
@@ -68,6 +75,7 @@ def find_risks(
     count: int = 50,
 ) -> Page[Risk]:
     """`where` holds conditions on `risks.c.model`, `.band`, `.low`, `.high` and `.at`."""
+    scope = scope if by_probability else _resumed(scope, after, descending)
     if scope.patient is None and scope.key is None:
         query = select(risks).where(risks.c.site == scope.site, *_times(risks.c.at, scope))
     else:
@@ -92,6 +100,7 @@ def find_records(
     count: int = 50,
 ) -> Page[Stored]:
     """Of some kinds, or of all. `where` holds further conditions on `records`."""
+    scope = _resumed(scope, after, descending)
     patient = select(chains.c.patient).where(chains.c.id == records.c.chain).scalar_subquery()
     query = select(records, patient.label("patient")).where(*_within(scope), *where)
     if kinds:
@@ -99,9 +108,6 @@ def find_records(
     order = [records.c.at, records.c.chain, records.c.seq]
     page = _page(connection, query, order, descending, after, count)
     return Page([_stored(row) for row in page.items], page.next)
-
-
-RISK_OF_RECORD = and_(*(risks.c[it] == records.c[it] for it in ("site", "at", "chain", "seq")))
 
 
 def _within(scope: Scope) -> list[Condition]:
@@ -140,17 +146,23 @@ def _page(
     return Page(list(rows[:count]), tuple(rows[count - 1]._mapping[it] for it in order))
 
 
-def _issued(connection: Connection, chain: int, seq: int) -> Issued:
-    def one(kind: str, *where: Condition) -> Select[*tuple[Any, ...]]:
-        return select(records).where(records.c.kind == kind, *where)
+def _resumed(scope: Scope, after: Key | None, descending: bool) -> Scope:
+    """Narrowed to the cursor's time. SQLite would otherwise walk there from the first bound."""
+    if after is None:
+        return scope
+    at = int(after[0])
+    if descending:
+        return replace(scope, until=scope.until and min(scope.until, from_micros(at + 1)))
+    return replace(scope, since=scope.since and max(scope.since, from_micros(at)))
 
-    in_chain = records.c.chain == chain
-    row = connection.execute(one("assessment", in_chain, records.c.seq == seq)).one()
+
+def _issued(connection: Connection, chain: int, seq: int) -> Issued:
+    row = connection.execute(_ONE, {"chain": chain, "kind": "assessment", "seq": seq}).one()
     assessed: Assessed = decode_summary(row.kind, row.summary)
-    whole = connection.execute(one("evaluation", in_chain, records.c.seq == assessed.evaluation))
-    body: EvaluationBody = decode_body("evaluation", whole.one().body)
-    end = connection.execute(one("retirement", records.c.key == assessed.id)).first()
-    return assessed.issued(body, row.at, decode_summary(end.kind, end.summary).why if end else None)
+    place = {"chain": chain, "kind": "evaluation", "seq": assessed.evaluation}
+    body: EvaluationBody = decode_body("evaluation", connection.execute(_ONE, place).one().body)
+    end = connection.scalar(_RETIREMENT, {"key": assessed.id})
+    return assessed.issued(body, row.at, end and decode_summary("retirement", end).why)
 
 
 def _stored(row: Row[*tuple[Any, ...]]) -> Stored:

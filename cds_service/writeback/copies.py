@@ -31,13 +31,13 @@ class UnsendableError(FatalError):
 
 
 class Copy(Struct, frozen=True):
-    """A resource to write, and the search that finds it.
+    """A resource to write, and the searches, of which one finds it.
 
     Of the results, ours is the one that holds all `marks`: a server may ignore a parameter.
     """
 
     resource: Json
-    search: dict[str, str]
+    searches: list[dict[str, str]]
     marks: tuple[str, ...]
 
     @property
@@ -46,8 +46,15 @@ class Copy(Struct, frozen=True):
 
 
 async def find(ehr: Ehr, copy: Copy) -> Written | None:
+    for search in copy.searches:
+        if found := await _search(ehr, copy, search):
+            return found
+    return None
+
+
+async def _search(ehr: Ehr, copy: Copy, search: dict[str, str]) -> Written | None:
     # The page size varies for the sake of caches that take no notice of `Cache-Control`.
-    query = urlencode(copy.search | {"_count": str(20 + secrets.randbelow(81))})
+    query = urlencode(search | {"_count": str(20 + secrets.randbelow(81))})
     async for page in ehr.pages(f"{copy.kind}?{query}"):
         for raw in page.resources:
             found = _decode(raw)
@@ -65,7 +72,7 @@ async def create(ehr: Ehr, copy: Copy, *, conditional: bool) -> Written:
         _SCHEMAS[copy.kind].model_validate(resource)
     except ValidationError:  # Its message quotes the resource.
         raise UnsendableError(f"the {copy.kind} is not valid FHIR") from None
-    identifier = copy.search.get("identifier") if conditional else None
+    identifier = copy.searches[0].get("identifier") if conditional else None
     condition = identifier and urlencode({"identifier": identifier}, safe=":|")
     try:
         return await ehr.create(resource, if_none_exist=condition)

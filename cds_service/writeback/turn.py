@@ -108,8 +108,10 @@ class Turn:
         targets = [it for model in parcel.queued.models if (it := parcel.written[model])]
         try:
             if targets:
-                search = {"target": _unversioned(targets[0])}
-                copy = Copy(provenance(parcel.issued, targets), search, (search["target"], AUTHOR))
+                # Medplum finds a reference to a version only by that version.
+                plain = _unversioned(targets[0])
+                searches = [{"target": it} for it in dict.fromkeys((plain, targets[0]))]
+                copy = Copy(provenance(parcel.issued, targets), searches, (plain, AUTHOR))
                 return await self._write(parcel, PROVENANCE, copy)
         except FatalError as error:
             if error.status not in _DECLINED:
@@ -140,12 +142,12 @@ class Turn:
         name = identifier(issued.id, part)
         search = {"patient": issued.patient, "identifier": "{system}|{value}".format(**name)}
         if part != NOTE:
-            return Copy(risk_assessment(issued, part), search, (f'"{name["value"]}"',))
+            return Copy(risk_assessment(issued, part), [search], (f'"{name["value"]}"',))
         if not server.note_keeps_identifier:
             search = {"patient": issued.patient, "type": "{system}|{code}".format(**NOTE_TYPE)}
         # An EHR that files notes under a visit takes a final one as signed, which ours is not.
         resource = note(issued, parcel.queued.encounter, final=not server.note_needs_encounter)
-        return Copy(resource, search, (issued.id,))
+        return Copy(resource, [search], (issued.id,))
 
 
 def _is_hopeless(error: EhrError) -> bool:

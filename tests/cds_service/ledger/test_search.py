@@ -47,7 +47,8 @@ async def test_pages_skip_and_repeat_nothing_while_rows_are_added(
 ):
     def page(**more):
         order = {"by_probability": by_probability, "descending": descending}
-        return ledger.read(lambda it: find_risks(it, Scope(site=SITE), **order, **more))
+        scope = Scope(site=SITE, since=NOW - DAY, until=NOW + 2 * DAY)
+        return ledger.read(lambda it: find_risks(it, scope, **order, **more))
 
     whole = (await page(count=999)).items
     last = await page(count=5)
