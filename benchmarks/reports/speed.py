@@ -4,6 +4,7 @@ Then it times hostile texts at a quarter of the size limit and at the limit. Lin
 ratio near 4, and quadratic time near 16.
 """
 
+import datetime as dt
 import sys
 import time
 from pathlib import Path
@@ -14,7 +15,7 @@ from mappings.reports.reader import MOST_CHARACTERS, read_report
 from scoring.facts import Source
 from tests.mappings.reports.texts import HOSTILE, LABELLED, repeated
 
-SOURCE = Source("DiagnosticReport/benchmark")
+SOURCE = Source("DiagnosticReport/benchmark", date=dt.date(2025, 1, 1))
 
 
 def milliseconds(text, calls):

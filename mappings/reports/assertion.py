@@ -11,6 +11,7 @@ Stance = Literal["stated", "denied", "doubted"]
 # How many words can lie between a cue and a sign that it governs.
 _DENIAL_REACH = 8
 _DOUBT_REACH = 2
+_ARTICLE_REACH = 3
 _MOST_TERMS = 30  # between a denial and the last thing of its list
 _BREAKS = ("joint", "wrap", "lesion", "other")
 _FRESH = ("size", "article", "count", "reported_change")
@@ -73,6 +74,8 @@ def _governing_cue(terms: list[Term], index: int) -> int | None:
         term = terms[at]
         if term.kind == "negation" or (term.kind == "doubt" and term.value != "afterwards"):
             return at
+        if term.kind == "verb" and not first(terms[max(0, at - 1) : at], "negation"):
+            break
         if term.kind in ("joint", "bracket") and term.value in ("clause", "with", "colon", "close"):
             break
     return None
@@ -90,6 +93,8 @@ def _reaches(terms: list[Term], cue: int, index: int) -> bool:
         it.value in ("definite", "this", "these") and it.at > sign.at for it in between
     ):
         return False  # "no growth of the nodule"
+    if any(it.value == "indefinite" and it.at - terms[cue].end > _ARTICLE_REACH for it in between):
+        return False  # "no older exam with which to judge a nodule", not "no sign of a nodule"
     breaks = [at for at, it in enumerate(between) if it.kind in _BREAKS and it.value != "or"]
     if not breaks:
         return True

@@ -8,7 +8,7 @@ from contextlib import suppress
 from scoring.chart import Span
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_NAME = (
+MONTH = (
     r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
 )
@@ -18,7 +18,7 @@ _DATE = re.compile(
     rf"""\b(?:
         (?P<iso>{_YEAR}[/.-]\d\d?[/.-]\d\d?)
       | (?P<digits>\d\d?[/.-]\d\d?[/.-](?:{_YEAR}|\d\d))
-      | (?P<named>(?:{_DAY}[\s-])?(?P<month>{_NAME})\.?[\s-](?:{_DAY},?\s)?{_YEAR})
+      | (?P<named>(?:{_DAY}[\s-])?(?P<month>{MONTH})\.?[\s-](?:{_DAY},?\s)?{_YEAR})
       | (?P<monthly>\d\d?/{_YEAR})
       | (?<![:/\#])(?<!image\s)(?<!series\s)(?P<year>{_YEAR})(?!\s(?:fleischner|guideline))
     )(?!\d|\s?[mc]m)""",

@@ -1,6 +1,7 @@
 """A report's bytes as text: plain, HTML, RTF or a PDF that holds text."""
 
 import io
+import re
 import time
 from collections.abc import Callable
 from email.message import Message
@@ -15,6 +16,7 @@ _MOST_STREAM_BYTES = 1_000_000
 _BLOCKS = "p, div, br, li, tr, h1, h2, h3, h4, h5, h6, pre, table, section, dt, dd, caption"
 # The HTML parser's time grows with the square of the nesting, which the count of tags bounds.
 _MOST_TAGS = 10_000
+_RTF_EXTRAS = re.compile(r"\\(?:fldinst|fonttbl)", re.IGNORECASE)
 
 
 class UnreadableError(ValueError):
@@ -63,6 +65,9 @@ def _html_text(html: str) -> str:
 def _rtf_text(rtf: str) -> str:
     from striprtf.striprtf import rtf_to_text
 
+    # striprtf searches links and the font table with patterns that take minutes on hostile input.
+    # Neither is report text, so both are marked as groups to skip.
+    rtf = _RTF_EXTRAS.sub(r"\\*\\skip ", rtf)
     try:
         return str(rtf_to_text(rtf))  # type: ignore[no-untyped-call]
     except (ValueError, LookupError, TypeError, OverflowError) as error:

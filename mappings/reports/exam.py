@@ -12,6 +12,7 @@ from scoring.facts import Fact, Facts, Source, recorded, unknown
 Cite = Callable[[Sentence], Source]
 
 _TITLE_WORDS = 12
+_STEP = ("action", "months")
 
 
 def patient_facts_of(sections: list[Section], cite: Cite) -> Facts:
@@ -35,8 +36,9 @@ def _seen(sections: list[Section], *names: str) -> list[tuple[Section, Sentence,
 
 
 def exam_facts_of(sections: list[Section], cite: Cite) -> Facts:
-    facts = _setting(sections, cite) | _coverage(sections, cite)
-    facts |= _adenopathy(sections, cite) | _verdict(sections, cite)
+    titles = _titles(sections)
+    facts = _setting(sections, titles, cite) | _coverage(sections, titles, cite)
+    facts |= _adenopathy(sections, cite) | _verdict(sections, titles, cite)
     if category := facts.get("reported_category"):
         facts.setdefault("setting", recorded("screening", *category.sources))
     return facts
@@ -68,18 +70,17 @@ def _adenopathy(sections: list[Section], cite: Cite) -> Facts:
     return facts
 
 
-def _setting(sections: list[Section], cite: Cite) -> Facts:
+def _setting(sections: list[Section], titles: list[Sentence], cite: Cite) -> Facts:
     purpose = [it for section in sections if section.kind in PREAMBLE for it in section.sentences]
-    for sentence in _titles(sections) + purpose:
+    for sentence in titles + purpose:
         screening = first(sentence.terms, "exam", "screening")
         if screening and stance_on_subject(sentence.terms, screening) == "stated":
             return {"setting": recorded("screening", cite(sentence))}
     return {}
 
 
-def _coverage(sections: list[Section], cite: Cite) -> Facts:
+def _coverage(sections: list[Section], titles: list[Sentence], cite: Cite) -> Facts:
     """A scan is partial if it is named for another body part, or sees only the lung bases."""
-    titles = _titles(sections)
     technique = [
         it for section in sections if section.kind == "technique" for it in section.sentences
     ]
@@ -111,11 +112,10 @@ def _is_title(sentence: Sentence) -> bool:
     return bool(names_exam) and is_short and not is_statement
 
 
-def _verdict(sections: list[Section], cite: Cite) -> Facts:
+def _verdict(sections: list[Section], titles: list[Sentence], cite: Cite) -> Facts:
     """The category and the advice. Those of an addendum replace the report's own."""
     categories: dict[bool, list[Facts]] = {False: [], True: []}
     steps: dict[bool, list[Facts]] = {False: [], True: []}
-    titles = _titles(sections[:1])
     for section in sections:
         if section.kind not in PREAMBLE and section.kind != "reference" and section.sentences:
             amends = section.kind == "addendum"
@@ -136,10 +136,10 @@ def _categories(section: Section, cite: Cite) -> list[Facts]:
 
 
 def _steps(section: Section, titles: list[Sentence], cite: Cite) -> list[Facts]:
-    if all(it.kinds.isdisjoint(("action", "months")) for it in section.sentences):
+    if all(it.kinds.isdisjoint(_STEP) for it in section.sentences):
         return []
     found = []
-    is_lung = section.site in ("", "lung")
+    is_lung = not section.is_other_organ
     for sentence in section.sentences:
         terms = sentence.terms
         is_lung = _is_about_lung(terms, is_lung or (sentence.is_item and not section.site))

@@ -5,7 +5,7 @@ from mappings.reports.phrases import load
 _WORDS = load("languages")
 _ENGLISH = frozenset(_WORDS["english"].split())
 _OTHER = frozenset(_WORDS["other"].split())
-_SAMPLE_CHARACTERS = 4000
+_SAMPLE_CHARACTERS = 2000
 # A text this short can be English without one common word: "Normal."
 _FEW_WORDS = 4
 

@@ -75,7 +75,7 @@ def _shared(terms: list[Term], marks: list[int]) -> list[Term]:
 
 def _item(whole: Mention, terms: list[Term], own: list[Measurement]) -> Mention:
     """One of a list. It is a group itself only if its size is a bound or a range."""
-    is_plural = any(it.bound or (it.part == "whole" and it.term.value.is_range) for it in own)
+    is_plural = any(it.bound or _is_range(it) for it in own)
     terms = [term for term in terms if is_plural or term.kind not in ("count", "number")]
     noun = whole.noun or "nodule"
     return replace(whole, noun=noun, terms=terms, measurements=own, is_plural=is_plural)
@@ -99,8 +99,20 @@ def _by_place(mention: Mention) -> list[Mention]:
                 mention, terms=[it for it in terms if it.kind not in PLACES or it.at > example.at]
             )
         ]
-    if not places or any(
-        it.bound == "largest" or it.term.at > example.at for it in mention.measurements
-    ):
+    is_of_one = any(
+        it.bound == "largest" or (it.term.at > example.at and not _is_range(it))
+        for it in mention.measurements
+    )
+    if is_of_one or not places:
         return [mention]
-    return [_item(mention, [*rest, place], mention.measurements) for place in places]
+    zones = [term for term in terms if term.kind == "zone"]
+    return [
+        _item(
+            mention, [*rest, it, *(z for z in zones if 0 < z.at - it.at <= 2)], mention.measurements
+        )
+        for it in places
+    ]
+
+
+def _is_range(measurement: Measurement) -> bool:
+    return measurement.part == "whole" and bool(measurement.term.value.is_range)

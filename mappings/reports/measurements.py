@@ -25,7 +25,9 @@ class Measurement(Struct, gc=False):
 def measurements_of(terms: list[Term], *, follows_size: bool = False) -> list[Measurement]:
     """`follows_size` says that an earlier sentence gave this lesion's present size."""
     marks = [i for i, term in enumerate(terms) if term.kind in ("size", "volume", "number")]
-    if any(terms[i].kind == "number" for i in marks):
+    if not marks:
+        return []
+    if len(marks) > 1 and first(terms, "number"):
         terms = _with_shared_units(terms)
     found: list[Measurement] = []
     for start, index, end in zip([-1, *marks], marks, [*marks[1:], len(terms)], strict=False):
@@ -149,7 +151,8 @@ def _part(
     if last and first(near[:1], "composition", "solid") and first(near[:3], "bracket", "open"):
         return "solid"  # "15 mm (solid 6 mm)"
     is_paired = when == "earlier" or first(near, "time", "now", "to")
-    return last.part if is_paired and last and last.part in ("solid", "mean") else "whole"
+    paired_parts = ("solid", "mean") if len(term.value.mm) == 1 else ("solid",)
+    return last.part if is_paired and last and last.part in paired_parts else "whole"
 
 
 def _trailing_cue(term: Term, after: list[Term], *, is_last: bool) -> str | None:

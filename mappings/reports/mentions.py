@@ -45,16 +45,33 @@ def mentions_of(section: Section) -> Iterator[Mention]:
                 yield Mention("", "elsewhere", "stated", sentence.terms, [], sentence)
             continue
         if not is_open and "lesion" not in kinds and "size" not in kinds:
-            context = site_of(Clause(None, sentence.terms)) or context
+            context = _last_site(sentence, section) or context
             if section.kind != "addendum" and not sentence.text.endswith(":"):
                 continue
         is_open = False
+        if section.kind != "addendum" and _is_plain_denial(sentence):
+            context = _last_site(sentence, section) or context
+            yield Mention("nodule", "lung", "denied", [], [], sentence)
+            continue
         for clause in clauses_of(sentence.terms):
             own_site = site_of(clause)
             mention = _mention(clause, sentence, section, own_site, context)
             is_open = is_open or mention.site != "elsewhere"
             context = own_site or context
             yield mention
+
+
+def _last_site(sentence: Sentence, section: Section) -> str:
+    return section.site or site_of(Clause(None, sentence.terms))
+
+
+def _is_plain_denial(sentence: Sentence) -> bool:
+    """Most sentences that name a lesion are like "No nodules or masses", and need no more work."""
+    if "lesion" not in sentence.kinds or sentence.terms[0].kind != "negation":
+        return False
+    return sentence.kinds.isdisjoint(("size", "article", "lobe", "count", "verb")) and not first(
+        sentence.terms, "joint", "clause", "with"
+    )
 
 
 def _mention(
@@ -66,7 +83,8 @@ def _mention(
         return Mention("", "lung", "stated", terms, sizes, sentence)
     if subject is None:
         return Mention("", "elsewhere", "stated", terms, [], sentence)
-    stance = stance_on_subject(sentence.terms, subject)
+    is_plain = sentence.kinds.isdisjoint(("negation", "doubt", "number"))
+    stance = "stated" if is_plain else stance_on_subject(sentence.terms, subject)
     site = _site(subject, own_site, context, section.site)
     if site == "elsewhere":
         return Mention("", site, stance, terms, [], sentence)
@@ -74,7 +92,7 @@ def _mention(
         places = _opening_place(sentence.terms) or section.places
         terms = terms + [Term(it.kind, it.value, -1, -1) for it in places]
     sizes = measurements_of(terms)
-    if _quotes_a_rule(terms, sizes, sentence.terms):
+    if _quotes_a_rule(terms, sizes, sentence):
         return Mention("", "elsewhere", stance, [], [], sentence)
     return Mention(subject.value, site, stance, terms, sizes, sentence, subject.value in _PLURALS)
 
@@ -114,21 +132,21 @@ def _site(subject: Term, own_site: str, context: str, section_site: str) -> str:
         return "elsewhere"
     if own_site:
         return "lung" if own_site == "lung" else "elsewhere"
-    if context == "nodular" or section_site not in ("", "lung"):
-        return "elsewhere"
-    if "lung" in (section_site, context):
-        return "lung"
+    if section_site:
+        return "lung" if section_site == "lung" else "elsewhere"
+    if context in ("lung", "nodular"):
+        return "lung" if context == "lung" else "elsewhere"
     return "unstated" if subject.value.startswith("nodule") or not context else "elsewhere"
 
 
-def _quotes_a_rule(terms: list[Term], sizes: list[Measurement], sentence: list[Term]) -> bool:
+def _quotes_a_rule(terms: list[Term], sizes: list[Measurement], sentence: Sentence) -> bool:
     """True in "solid nodules of 6-8 mm need CT at 6-12 months", which places no nodule."""
-    if any(term.kind in PLACES for term in terms):
+    if sentence.kinds.isdisjoint(("advice", "months", "action")):
         return False
-    if not any(term.kind in ("advice", "months", "action") for term in sentence):
+    if any(term.kind in PLACES for term in terms):
         return False
     diameters = [it for it in sizes if it.term.kind == "size"]
     if diameters:
         return all(it.bound not in ("", "largest") or it.term.value.is_range for it in diameters)
     is_this_one = first(terms, "article", "definite", "this", "these")
-    return bool(first(sentence, "advice", "rule")) and not is_this_one
+    return bool(first(sentence.terms, "advice", "rule")) and not is_this_one

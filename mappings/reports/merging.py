@@ -6,6 +6,8 @@ from scoring.vocabulary import LOBES, ImplausibleValueError, check_sizes
 
 # An impression rounds: 7.6 mm becomes 8 mm.
 ROUNDING_MM = 0.55
+# The sizes that cannot exceed a long axis.
+_PARTS = [prefix + name for prefix in ("", "prior_") for name in (*DIAMETERS[1:], "solid_part_mm")]
 
 
 def is_sized(facts: Facts) -> bool:
@@ -62,6 +64,8 @@ def merge(known: Facts, facts: Facts, *, overrides: bool = False) -> None:
 
 def consistent(facts: Facts) -> Facts:
     """A size that contradicts another, as a solid part larger than its nodule, is unknown."""
+    if facts.keys().isdisjoint(_PARTS):
+        return facts
     sizes = {name: it.value for name, it in facts.items() if isinstance(it.value, int | float)}
     try:
         check_sizes(sizes)

@@ -12,7 +12,10 @@ Meaning = tuple[str, str]  # a kind of term, and its value
 class Node(dict[str, "Node"]):
     """The words that can come next, and what the phrase means if it ends here."""
 
-    meanings: tuple[Meaning, ...] = ()
+    __slots__ = ("meanings",)
+
+    def __init__(self) -> None:
+        self.meanings: tuple[Meaning, ...] = ()
 
 
 def load(name: str) -> dict[str, Any]:

@@ -50,17 +50,13 @@ def read_report(text: str, source: Source) -> Reading:
     def cite(sentence: Sentence) -> Source:
         return Source(source.reference, source.version, date, " ".join(sentence.quote.split()))
 
-    for section in sections:
-        if section.kind not in ("reference", "comparison", "date"):
-            for sentence in section.sentences:
-                sentence.terms = terms_of(sentence.text, in_other_organ=section.is_other_organ)
-                sentence.kinds = {term.kind for term in sentence.terms}
+    sections = [section for section in sections if _parse(section)]
     nodules = _nodules(sections, cite)
     if nodules is None:
         return Reading(unread=f"The report describes over {MOST_LESIONS} lesions", date=date)
-    comparison = _comparison(sections) if nodules else None
+    comparison = _comparison(sections, cite) if nodules else None
     for facts in nodules:
-        add_interval(facts, date, cite(comparison) if comparison else None)
+        add_interval(facts, date, comparison)
     return Reading(
         nodules, exam_facts_of(sections, cite), patient_facts_of(sections, cite), None, date
     )
@@ -72,6 +68,18 @@ def _why_unreadable(text: str) -> str | None:
     if not any(map(str.isalpha, text)):
         return "The report is empty"
     return None if is_english(text) else "The report is not in English"
+
+
+def _parse(section: Section) -> bool:
+    """Find each sentence's terms. False for another organ's section that has none to give."""
+    if section.kind in ("reference", "comparison", "date"):
+        return True
+    is_needed = not section.is_other_organ
+    for sentence in section.sentences:
+        if terms := terms_of(sentence.text, in_other_organ=section.is_other_organ):
+            sentence.terms, sentence.kinds = terms, {term.kind for term in terms}
+            is_needed = True
+    return is_needed
 
 
 def _nodules(sections: list[Section], cite: Cite) -> tuple[Facts, ...] | None:
@@ -103,11 +111,11 @@ def _exam_date(sections: list[Section]) -> dt.date | None:
     return None
 
 
-def _comparison(sections: list[Section]) -> Sentence | None:
+def _comparison(sections: list[Section], cite: Cite) -> Source | None:
     """The comparison section, or else a sentence that opens as "Compared with" does."""
     found = [it for section in sections if section.kind == "comparison" for it in section.sentences]
     found = found or [
         it for section in sections for it in section.sentences if it.text[:6].lower() == "compar"
     ]
     text = " ".join(it.text for it in found[:_MOST_COMPARISONS])
-    return Sentence(text, text) if text else None
+    return cite(Sentence(text, text)) if text else None

@@ -50,6 +50,8 @@ def sections_of(sentences: list[Sentence]) -> list[Section]:
 
 def _opened_by(sentence: Sentence, current: Section) -> tuple[Section, str] | None:
     """The section that this sentence opens, and what is left of the sentence to be read."""
+    if not sentence.opens_line and ":" not in sentence.text:
+        return None
     label, colon, rest = sentence.text.partition(":")
     if sentence.opens_line and label.lstrip("-*[ ")[:8].lower() == "addendum":
         is_short = len(label) <= _LONGEST_HEADING and colon

@@ -18,13 +18,13 @@ _BULLET = re.compile(
 )
 _LABELLED = re.compile(r"[A-Za-z][A-Za-z /&,()-]{1,40}+(?: #?\d\d?)?:")
 _END = re.compile(
-    r"""[.!?](?!\d)(?<!\bvs\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bapprox\.)(?<!\bDr\.)(?<!\bim\.)(?<!\bca\.)
+    r"""[.!?](?=[\sA-Z])(?<!\bvs\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bapprox\.)(?<!\bDr\.)(?<!\bim\.)(?<!\bca\.)
         (?!(?<=\b[Nn]o\.)\s\d)(?!(?<=\bmax\.)\s)(?!(?<=\b[mc]m\.)\s[a-z])(?!(?<=\b[RrLl]t\.))
-        (?:\s++|(?<=[a-z]{2}\.)(?=[A-Z]))""",
+        (?:\s++|(?<=[a-z]{2}\.))""",
     re.VERBOSE,
 )
 # In text that has lost its line breaks, a heading in capitals still starts a sentence.
-_RUN_IN_HEADING = re.compile(r"(?<=[a-z0-9)]) (?=[A-Z]{5,20}+(?: [A-Z]{2,20}+){0,2}:)")
+_RUN_IN_HEADING = re.compile(r" (?<=[a-z0-9)] )(?=[A-Z]{5,20}+(?: [A-Z]{2,20}+){0,2}:)")
 _WRAP_WIDTHS = range(40, 133)
 _RAGGED_EDGE = 10
 

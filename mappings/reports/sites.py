@@ -38,12 +38,13 @@ def lobes_of(terms: list[Term]) -> tuple[str, ...]:
     own: list[Term] = []
     neighbours: list[Term] = []
     places = own
+    may_retract = first(terms, "negation") or first(terms, "correction")
     for index, term in enumerate(terms):
         if term.kind == "relation" and term.value == "near":
             places = neighbours
         elif term.kind in ("joint", "lesion", "preposition"):
             places = own
-        elif term.kind in PLACES and not _is_retracted(terms, index):
+        elif term.kind in PLACES and not (may_retract and _is_retracted(terms, index)):
             places.append(term)
     places = own if first(own, "lobe") else own + neighbours
     if not places:

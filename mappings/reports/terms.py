@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from mappings.reports.dates import MONTH
 from mappings.reports.phrases import Meaning, Node, entries, load, tree
 from mappings.reports.quantities import QUANTITY, quantity_of
 
@@ -19,21 +20,29 @@ class Term(Struct, gc=False):
     end: int
 
 
-_PHRASES = tree("lesions", "places", "signs", "grammar", "exam")
+_TELLING_MEANINGS = {"lung", "lobe", "nodule", "nodules", "node", "adenopathy", "emphysema"}
+_PHRASES = dict(tree("lesions", "places", "signs", "grammar", "exam"))
 _UNITS = frozenset(word for word, node in _PHRASES.items() if "unit" in dict(node.meanings))
 _TELLING = frozenset(
     words[-1]
     for words, (kind, value) in entries("lesions", "places")
-    if kind in ("lung", "lobe") or value in ("nodule", "nodules", "node", "adenopathy", "emphysema")
+    if words[-1] in ("lobe", "lobes")
+    or (len(words) == 1 and not _TELLING_MEANINGS.isdisjoint((kind, value)))
 )
 _LETTERS_ONLY = str.maketrans(dict.fromkeys(string.punctuation + string.digits, " "))
 _PLAIN = frozenset(load("languages")["plain"].split())
 _WORD = re.compile(rf"[a-z]+|[,;:()\[\]<>≤≥=/?&\n]|{QUANTITY}")
-# Numbers that name something: "image 45", "segment 6", the 1 of "nodule 1 - 6 mm", "T4".
+# Numbers that only name something, and are dropped.
+_NO_UNIT = r"(?!\.\d|\s?[mc]m|\s?x)"
 _LABEL = re.compile(
-    r"""\b(?:series|images?|im[ag]?|se|slices?|segments?|station|no\.)[ #:.]{0,3}\d{1,4}+
-        (?!\.\d|\s?[mc]m|\s?x)(?:(?:,|,?\ and|-)\ ?\d{1,4}+(?!\.\d|\s?[mc]m|\s?x)){0,9}
-      | \#\ ?\d{1,3}+ | (?<=nodule\ )\d\d?(?=\ [-–]\ |:) | \b[a-wyz]\d{1,2}+\b(?!\.\d)""",
+    rf"""(?<![a-z])(?:
+        (?:series|images?|im[ag]?|se|slices?|segments?|station|no\.)[ #:.]{{0,3}}
+        \d{{1,4}}+{_NO_UNIT}(?:(?:,|,?\ and|-)\ ?\d{{1,4}}+{_NO_UNIT}){{0,9}}  # images 45 and 52
+      | \#\ ?\d{{1,3}}+
+      | (?<=nodule\ )\d\d?(?=\ [-–]\ |:)  # the 1 of "nodule 1 - 6 mm"
+      | \b\d\d?(?:st|nd|rd|th)?(?=\ (?:{MONTH})\ \d{{4}})  # the day of a date
+      | \b[a-wyz]\d{{1,2}}+\b(?!\.\d)  # T4
+    )""",
     re.VERBOSE,
 )
 _DIGIT = re.compile(r"\d")
@@ -59,14 +68,14 @@ def terms_of(text: str, *, in_other_organ: bool = False) -> list[Term]:
     for at, word in enumerate(words):
         if at < end:
             continue
-        node = _PHRASES.get(word)
-        if node is not None:
+        if word in _PHRASES:
+            node = _PHRASES[word]
             meanings, end = node.meanings, at + 1
             if words[end] in node or words[end] == "\n":
                 meanings, end = _longest(node, words, end)
             for kind, value in meanings:
                 terms.append(Term(kind, value, at, end))
-        elif word[0] in "0123456789.":
+        elif "." <= word < ":":  # it starts with a digit or a decimal point
             terms.append(Term(*quantity_of(word), at, at + 1))
         elif word == "\n":
             terms.append(Term("wrap", "", at, at + 1))

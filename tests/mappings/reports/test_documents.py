@@ -44,9 +44,15 @@ def pdf(*pages):
             "Lobe | Size |\nRUL | 6 mm |",
         ),
         (rb"{\rtf1\ansi {\b Lungs:}\par 6 \'d7 4 mm}", "application/rtf", "Lungs:\n6 × 4 mm"),
+        (
+            rb"{\rtf1{\fonttbl{\f0\fcharset0 Arial;}}\f0 See "
+            rb'{\field{\*\fldinst{HYPERLINK "x"}}{\fldrslt image 4}}}',
+            "text/rtf",
+            "See image 4",
+        ),
         (pdf("A nodule.", "No mass."), "application/pdf", "A nodule.\nNo mass."),
     ],
-    ids=["plain", "charset", "html", "table", "rtf", "pdf"],
+    ids=["plain", "charset", "html", "table", "rtf", "rtf-link", "pdf"],
 )
 def test_text(data, content_type, expected):
     assert text_of(data, content_type) == expected

@@ -55,6 +55,12 @@ def test_each_fact_quotes_its_own_sentence():
         ("RLL nodule. Volume 310 mm3.", {"volume_mm3": 310}),
         ("RLL nodule, image 4, 9 mm.", {"long_axis_mm": 9}),
         ("A 6 mm RLL nodule with a 9 mm solid component.", {"solid_part_mm": UNKNOWN}),
+        ("CT without contrast shows a 9 mm RLL nodule.", {"long_axis_mm": 9}),
+        ("No old scan is at hand to judge a 9 mm RLL nodule.", {"long_axis_mm": 9}),
+        ("Lungs: 5 mm nodule just above the diaphragm.", {"long_axis_mm": 5}),
+        ("Lungs: With known renal cancer, there is a 7 mm nodule.", {"long_axis_mm": 7}),
+        ("RUL nodule 7 x 5 mm, mean 6 mm, was 5 x 3 mm.", {"prior_long_axis_mm": 5}),
+        ("RUL nodule 9 mm, was 7 mm on 2024-05-21, 5 mm in 2020.", {"days_since_prior": 30}),
         ("Possible 5 mm RLL nodule.", {"long_axis_mm": (0.5, 5)}),
         ("A 5 mm RLL nodule versus vessel.", {"long_axis_mm": (0.5, 5)}),
         ("A 5 mm nodule in the right lung.", {"lobe": RIGHT}),
@@ -92,6 +98,7 @@ def test_one_lesion(text, expected):
     [
         "Comparison: 2021-01-15\nFindings: Stable 8 mm RUL nodule.",
         "Comparison: 2021-01-15 and 2023-01-15\nFindings: 8 mm RUL nodule, previously 6 mm.",
+        "13 mm RLL nodule (previously 10 mm, and 8 mm in 2021).",
         "Stable 8 mm RUL nodule; follow up in 6 months.",
     ],
 )
@@ -118,6 +125,8 @@ def test_a_sentence_about_something_else_leaves_the_nodule_alone(sentence):
     [
         "Calcified granuloma in the lingula.",
         "Lung nodules: None.",
+        "No acute cardiopulmonary abnormality identified.",
+        "The scan does not show a lung nodule.",
         "CT CHEST NODULE FOLLOW UP\nThe lungs are clear.",
         "Referred with a 9 mm lung nodule.\nFindings: The lungs are clear.",
         "Status post resection of a 12 mm RUL nodule.",
