@@ -12,6 +12,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 from cds_service.ledger.errors import LedgerUnavailableError
 from cds_service.ledger.migrations import upgrade
 
+READERS = 4
 _SQLITE_SETUP = (
     "PRAGMA journal_mode = WAL",
     "PRAGMA synchronous = FULL",
@@ -64,7 +65,7 @@ class Database:
                 paramstyle="qmark" if self.is_sqlite else "format",
                 hide_parameters=True,
                 pool_pre_ping=True,
-                pool_size=self.writers + 2,
+                pool_size=self.writers + READERS,
             )
         except ImportError:
             raise LedgerUnavailableError("PostgreSQL needs nodule-cds[postgres]") from None

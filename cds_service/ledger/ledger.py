@@ -8,6 +8,7 @@ import hashlib
 import secrets
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
 import msgspec
@@ -15,7 +16,7 @@ from sqlalchemy import Connection, bindparam, delete, select, text
 
 from cds_service.ledger.book import Book
 from cds_service.ledger.chain import Chain
-from cds_service.ledger.database import Database
+from cds_service.ledger.database import READERS, Database
 from cds_service.ledger.errors import LedgerUnavailableError
 from cds_service.ledger.records import Feedback, Outcome
 from cds_service.ledger.schema import chains, jtis, probes, records, to_micros
@@ -50,6 +51,7 @@ class Ledger:
     def __init__(self, database: Database) -> None:
         self.database = database
         self._writer = Writer(database)
+        self._readers = ThreadPoolExecutor(READERS, "ledger-reader")
         self._jtis_swept_at = dt.datetime.now(dt.UTC)
 
     @classmethod
@@ -65,6 +67,7 @@ class Ledger:
 
     def close(self) -> None:
         self._writer.close()
+        self._readers.shutdown(cancel_futures=True)  # A read outlives a caller who is cancelled.
         self.database.engine.dispose()
 
     async def for_patient(
@@ -153,4 +156,4 @@ class Ledger:
             with self.database.snapshot() as connection:
                 return query(connection)
 
-        return await asyncio.to_thread(run)
+        return await asyncio.get_running_loop().run_in_executor(self._readers, run)

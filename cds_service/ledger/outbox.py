@@ -33,7 +33,7 @@ _ENQUEUE = text(
     " SET due_at = coalesce(outbox.due_at, excluded.due_at), attempts = 0"
 )
 _THIS = outbox.c.chain == bindparam("id")
-_STATE = select(outbox.c.due_at, outbox.c.attempts, outbox.c.tried, outbox.c.lease).where(_THIS)
+_STATE = select(*outbox.c["due_at", "attempts", "tried", "error", "lease"]).where(_THIS)
 _SCHEDULE = (
     update(outbox)
     .where(_THIS)
@@ -104,8 +104,9 @@ def enqueue(chain: Chain, now: dt.datetime) -> None:
 
 def claim(chain: Chain, now: dt.datetime, until: dt.datetime) -> Lease | None:
     """Takes the patient's work if it is due. Should the sender die, it is due again at `until`."""
-    for due_at, attempts, tried, _ in chain.cursor.rows(_STATE, id=chain.id):
-        if due_at is not None and due_at <= to_micros(now):
+    for due_at, attempts, tried, error, holder in chain.cursor.rows(_STATE, id=chain.id):
+        # New work is due even if it was queued by a replica whose clock is ahead of ours.
+        if due_at is not None and (due_at <= to_micros(now) or not (error or holder)):
             parcels = [_parcel(chain, *it) for it in owed(chain).items()]
             lease = Lease(secrets.token_hex(8), attempts, bool(tried), parcels, _demands(chain))
             _schedule(chain, Retry(until, attempts, tried=True), lease.token)

@@ -27,7 +27,7 @@ _BAD_REFERENCE = (400, 404, 409, 422)
 
 
 class UnsendableError(FatalError):
-    """We know without asking that the server would refuse it."""
+    """We will not send it, since it is wrong or the server would refuse it."""
 
 
 class Copy(Struct, frozen=True):
@@ -44,6 +44,10 @@ class Copy(Struct, frozen=True):
     def kind(self) -> str:
         return str(self.resource["resourceType"])
 
+    def matches(self, found: Json) -> bool:
+        text = msgspec.json.encode(found).decode()
+        return found.get("resourceType") == self.kind and all(it in text for it in self.marks)
+
 
 async def find(ehr: Ehr, copy: Copy) -> Written | None:
     for search in copy.searches:
@@ -58,10 +62,8 @@ async def _search(ehr: Ehr, copy: Copy, search: dict[str, str]) -> Written | Non
     async for page in ehr.pages(f"{copy.kind}?{query}"):
         for raw in page.resources:
             found = _decode(raw)
-            text = msgspec.json.encode(found).decode()  # without the server's own escapes
             reference = f"{found.get('resourceType')}/{found.get('id') or ''}"
-            ours = all(mark in text for mark in copy.marks)
-            if ours and found.get("resourceType") == copy.kind and is_fetchable(reference):
+            if copy.matches(found) and is_fetchable(reference):
                 return Written(reference, _version(found), created=False)
     return None
 
@@ -84,7 +86,7 @@ async def create(ehr: Ehr, copy: Copy, *, conditional: bool) -> Written:
     return await ehr.create(without_links(resource), if_none_exist=condition)
 
 
-async def amend(ehr: Ehr, reference: str, change: Callable[[Json], Json]) -> bool:
+async def amend(ehr: Ehr, copy: Copy, reference: str, change: Callable[[Json], Json]) -> bool:
     """Changes the server's own version, to keep what others have added. False if it is gone."""
     try:
         current = _decode(await ehr.read(reference))
@@ -92,6 +94,8 @@ async def amend(ehr: Ehr, reference: str, change: Callable[[Json], Json]) -> boo
         if error.status in (404, 410):
             return False
         raise
+    if not copy.matches(current):  # The server was restored or replaced, and has reused the id.
+        raise UnsendableError(f"the {copy.kind} to be marked is no longer ours")
     changed = change(current)
     if changed != current:
         name = {"id": reference.partition("/")[2]}

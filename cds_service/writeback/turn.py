@@ -120,14 +120,14 @@ class Turn:
 
     async def _mark(self, parcel: Parcel, part: str, why: Retired) -> Delivery:
         """A stale number that never left is not sent now."""
-        location = parcel.written.get(part)
+        copy, location = self._copy(parcel, part), parcel.written.get(part)
         if location is None and (self._look_first or part in parcel.written):
-            found = await find(self._ehr, self._copy(parcel, part))
+            found = await find(self._ehr, copy)
             location = found and _location(found)
         change = retire_note if part == NOTE else retire
         try:
             if location and await amend(
-                self._ehr, _unversioned(location), lambda it: change(it, why)
+                self._ehr, copy, _unversioned(location), lambda it: change(it, why)
             ):
                 return Delivery(parcel.issued.id, part, "marked", location)
         except FatalError as error:

@@ -263,6 +263,21 @@ async def test_a_copy_that_cannot_be_marked_stays_visible_and_blocks_nothing(led
     assert [it.due_at for it in await rig.waiting()] == [None]
 
 
+async def test_another_resource_under_our_copys_id_is_left_alone(ledger):
+    rig = Rig(ledger)
+    await rig.call()
+    rig.server.all(RISK)[0]["identifier"] = [{"value": "someone else's"}]
+    await rig.call(chart_of(size_mm=None))
+    assert rig.statuses() == ["final", "entered-in-error"]
+    assert "no longer ours" in (await rig.waiting())[0].error
+
+
+async def test_work_queued_by_a_clock_that_is_ahead_is_sent_at_once(ledger):
+    rig = Rig(ledger)
+    await rig.call(now=dt.datetime.now(dt.UTC) + dt.timedelta(minutes=5))
+    assert rig.statuses() == ["final", "final"]
+
+
 async def test_a_stale_number_that_never_left_is_not_sent(ledger):
     rig = Rig(ledger)
     await visit(ledger, chart_of())
