@@ -3,8 +3,6 @@
 import datetime as dt
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from scoring.assessment import Assessment, Measurement, NoduleAssessment
 from scoring.chart import Chart, Correction
 from scoring.completion import complete_patient
@@ -15,6 +13,7 @@ from scoring.facts import Facts, ends_of, number_of, recorded, value_of
 from scoring.guidelines.advice import UNREQUIRED
 from scoring.guidelines.lung_rads import LUNG_RADS
 from scoring.history import history_on
+from scoring.matching import size_of
 from scoring.policy import Policy
 from scoring.question import ask
 from scoring.recommendation import outdated, recommend
@@ -24,26 +23,26 @@ from scoring.tracking import Nodule, track
 def assess(
     chart: Chart, corrections: Sequence[Correction], policy: Policy, as_of: dt.date
 ) -> Assessment:
-    findings = tuple(
-        replace(finding, facts=finding.facts | _corrected(corrections, finding.id))
-        for finding in chart.findings
-        if finding.at is None or finding.at.date() <= as_of
-    )
+    findings = [it for it in chart.findings if it.at is None or it.at.date() <= as_of]
+    corrected = {
+        it.finding: _corrected(corrections, it.finding) for it in corrections if it.finding
+    }
 
     def patient_on(day: dt.date) -> Facts:
-        stated = history_on(chart, day) | chart.facts | _corrected(corrections, None)
+        stated = history_on(chart, day, as_of) | chart.facts | _corrected(corrections, None)
         return complete_patient(stated, chart.unread)
 
     def judge(nodule: Nodule, verdict: Facts) -> NoduleAssessment:
         scanned = nodule.latest.at.date() if nodule.latest.at else None
         return _assess_nodule(nodule, patient_on(scanned or as_of), verdict, policy, as_of)
 
-    pairs = [(judge(nodule, {}), nodule) for nodule in track(exams_of(findings))]
+    pairs = [(judge(nodule, {}), nodule) for nodule in track(exams_of(findings, corrected))]
     pairs.sort(key=lambda pair: _suspicion(pair[0]))
     # The radiologist's verdict on an exam belongs to its most suspicious nodule.
     results, claimed = [], set()
     for result, nodule in pairs:
-        owns_verdict = nodule.exam.verdict and id(nodule.exam) not in claimed
+        first = nodule.exam.verdict and id(nodule.exam) not in claimed
+        owns_verdict = first and not _overtaken(nodule, [it for _, it in pairs])
         claimed.add(id(nodule.exam))
         results.append(judge(nodule, nodule.exam.verdict) if owns_verdict else result)
     results.sort(key=_suspicion)
@@ -56,6 +55,19 @@ def assess(
         chart.unread,
         chart.unread_reports,
         chart.problems,
+    )
+
+
+def _overtaken(nodule: Nodule, nodules: list[Nodule]) -> bool:
+    """Whether its exam's verdict may be about a nodule as large that has been seen again since."""
+    of_exam = {finding.id for finding in nodule.exam.findings}
+    size = size_of(nodule.latest.facts) or (0, 0)
+    return any(
+        (size_of(finding.facts) or size)[1] >= size[1]
+        for other in nodules
+        if other.exam is not nodule.exam
+        for finding in other.findings
+        if finding.id in of_exam
     )
 
 

@@ -10,7 +10,7 @@ from scoring import wording
 from scoring.care import Order, day_in_words
 from scoring.chart import Span
 from scoring.facts import value_of
-from scoring.follow_up import SAMPLING, WORK_UP, Status, is_ct, meets, too_early, too_late
+from scoring.follow_up import (SAMPLING, WORK_UP, Status, in_cancer_care, is_ct, meets, pet_date, too_early, too_late)
 from scoring.guidelines.advice import INVASIVE
 from scoring.policy import Policy
 
@@ -38,9 +38,12 @@ def challenge(
     status = statuses[0]
     if status.state == "closed" or not status.actions:
         return None
-    open_to_challenge = all_read and _may_be_too_much(draft, statuses)
-    if open_to_challenge and (found := _too_much(draft, status, today, policy)):
-        return found
+    if all_read and _may_be_too_much(draft, statuses):
+        # It must be too much for every nodule: a lesser one may be due for just this order.
+        others = [it for it in statuses[1:] if it.open and it.actions]
+        found = [_too_much(draft, it, today, policy) for it in (status, *others)]
+        if all(found):
+            return found[0]
     if any(meets(_dated(it, today), status, policy) for it in drafts):
         return None
     return _too_little(_dated(draft, today), status, policy)
@@ -61,12 +64,9 @@ def _may_be_too_much(draft: Order, statuses: Sequence[Status]) -> bool:
     """Only for the nodule's sake, and only if nothing that we cannot see may call for it."""
     if draft.reason != "nodule" or draft.kind not in ("ct", *WORK_UP):
         return False
-    in_cancer_care = any(
-        it.state == "closed" and not value_of(it.nodule.facts, "resolved") for it in statuses
-    )
-    return not in_cancer_care and not any(
-        value_of(it.nodule.facts, "new") and not it.actions for it in statuses
-    )
+    if in_cancer_care(statuses) or value_of(statuses[0].nodule.patient_facts, "cancer_active"):
+        return False
+    return not any(value_of(it.nodule.facts, "new") and not it.actions for it in statuses)
 
 
 def _too_much(draft: Order, status: Status, today: dt.date, policy: Policy) -> Challenge | None:
@@ -77,11 +77,9 @@ def _too_much(draft: Order, status: Status, today: dt.date, policy: Policy) -> C
         return Challenge(draft, True, "is already ordered", why)
     if _as_action(str(value_of(nodule.facts, "reported_action"))) == action:
         return None
-    if action == "pet-ct" and (pet := nodule.facts.get("fdg_uptake")):
-        day = max((source.date for source in pet.sources if source.date), default=None)
-        if day and today - day <= _RECENT:
-            why = f"The PET/CT of {day_in_words(day)} already describes this nodule"
-            return Challenge(draft, True, "repeats a recent scan", why)
+    if action == "pet-ct" and (day := pet_date(nodule)) and today - day <= _RECENT:
+        why = f"The PET/CT of {day_in_words(day)} already describes this nodule"
+        return Challenge(draft, True, "repeats a recent scan", why)
     if action == "ct" and too_early(draft.planned.last if draft.planned else today, status, policy):
         why = (
             f"The scan of {day_in_words(nodule.scanned)} describes this nodule, and the next is "
@@ -118,7 +116,7 @@ def _too_little(draft: Order, status: Status, policy: Policy) -> Challenge | Non
         return None
     if status.actions[0] in ("optional-ct", "screening-ct"):
         return None
-    needed = f"{wording.steps(status.actions, status.months)}, due by {day_in_words(status.due)}"
+    needed = wording.steps(status.actions, status.months)
     if is_ct(draft.kind) and not any(map(is_ct, status.actions)):
         return Challenge(draft, False, "is not enough", f"This nodule needs {needed}")
     if draft.planned and too_late(draft, status, policy):

@@ -3,6 +3,7 @@
 from scoring.case import possibilities
 from scoring.chart import Topic
 from scoring.facts import Fact, Facts, Value, assumed, between, ends_of, recorded, unknown, value_of
+from scoring.guidelines.advice import NEGATIVE_UPTAKE
 from scoring.history import ACTIVE_YEARS
 from scoring.measures import exact, sphere_diameter_mm
 from scoring.models.herder import uptake_from_suv
@@ -101,27 +102,38 @@ def _active(facts: Facts, years: Fact | None) -> Fact:
 
 def complete_nodule(stated: Facts, *, fully_read: bool = True) -> Facts:
     facts = stated | diameters(stated)
-    solid_mm, whole_mm = value_of(facts, "solid_part_mm"), ends_of(facts.get("long_axis_mm"))
-    if "composition" not in facts and solid_mm is not None:
-        all_solid = whole_mm and float(solid_mm) >= whole_mm[1]
-        composition = "solid" if all_solid else "part-solid" if solid_mm else "ground-glass"
+    solid_mm, whole_mm = ends_of(facts.get("solid_part_mm")), ends_of(facts.get("long_axis_mm"))
+    if solid_mm and value_of(facts, "composition") in (None, "ground-glass"):
+        all_solid = whole_mm and solid_mm[0] >= whole_mm[1]
+        composition = "solid" if all_solid else "part-solid" if solid_mm[1] else "ground-glass"
         facts["composition"] = _follows(composition, facts["solid_part_mm"])
-    if "suv_max" in facts and not value_of(facts, "fdg_uptake"):
-        facts["fdg_uptake"] = _uptake(facts["suv_max"])
+    facts |= uptake(facts)
     facts = (_SILENT_NODULE if fully_read else _SILENT_NODULE | _UNREAD_NODULE) | facts
-    if facts["composition"].value in ("part-solid", None) and "solid_part_mm" not in facts:
-        facts["solid_part_mm"] = (
-            between(min(1, whole_mm[1]), whole_mm[1]) if whole_mm else unknown()
-        )
+    if facts["composition"].value in ("part-solid", None) and not solid_mm:
+        most = whole_mm[1] if whole_mm else None
+        facts["solid_part_mm"] = unknown(within=(min(1, most), most) if most else ())
     return facts
 
 
-def _uptake(suv_max: Fact) -> Fact:
+def uptake(facts: Facts) -> Facts:
+    """The uptake by SUVmax bands, where the visual one is not stated."""
+    suv_max, visual = facts.get("suv_max"), facts.get("fdg_uptake")
+    if suv_max is None or (visual and visual.value):
+        return {}
     values = possibilities("suv_max", suv_max) if suv_max.value is None else (suv_max.value,)
     bands = {uptake_from_suv(float(value)) for value in values}
     if len(bands) == 1:
-        return assumed(bands.pop(), *suv_max.sources, note="From the SUVmax")
-    return unknown(*suv_max.sources, within=tuple(sorted(bands)))
+        return {"fdg_uptake": assumed(bands.pop(), *suv_max.sources, note="From the SUVmax")}
+    if visual and visual.within:
+        return {}
+    return {"fdg_uptake": unknown(*suv_max.sources, within=tuple(sorted(bands)))}
+
+
+def is_avid(facts: Facts) -> bool:
+    """Whether a PET is known to have shown more than faint uptake."""
+    fact = (facts | uptake(facts)).get("fdg_uptake")
+    grades = () if fact is None else (fact.value,) if fact.value else fact.within
+    return bool(grades) and not any(grade in NEGATIVE_UPTAKE for grade in grades)
 
 
 def diameters(facts: Facts) -> Facts:

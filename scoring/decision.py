@@ -19,7 +19,8 @@ _PET_FROM_MM = 8
 class Decision(Struct, frozen=True):
     """`outcomes` are all that the unknown facts allow, and `unknown` those that were consulted.
 
-    There is no `advice` while the guideline needs a size and has none.
+    There is no `advice` while the guideline needs a size and has none. `tried` counts the
+    mixtures of answers that the guideline was run on.
     """
 
     case: Case
@@ -27,6 +28,7 @@ class Decision(Struct, frozen=True):
     advice: Advice | None
     outcomes: tuple[Advice, ...]
     unknown: tuple[str, ...] = ()
+    tried: int = 1
 
 
 def decide(facts: Facts, guideline: str, policy: Policy, only: tuple[str, ...] = ()) -> Decision:
@@ -42,7 +44,15 @@ def decide(facts: Facts, guideline: str, policy: Policy, only: tuple[str, ...] =
         return Decision(case, risk, None, (), ("long_axis_mm",))
     distinct = tuple(dict.fromkeys(outcomes))
     unknown = tuple(dict.fromkeys(fact for name in read for fact in behind.get(name, (name,))))
-    return Decision(case, risk, _choose(distinct, case), distinct, unknown)
+    advice = _choose(distinct, case)
+    if len({it.category for it in distinct}) > 1:
+        advice = replace(advice, category=None)  # the highest that is possible is not the category
+    return Decision(case, risk, advice, distinct, unknown, len(outcomes))
+
+
+def is_closed(case: Case) -> bool:
+    """Whether there is nothing left to decide."""
+    return any(case.get(name) for name in ("deceased", "lung_metastases", "resolved"))
 
 
 def is_mass(case: Case) -> bool:
@@ -62,6 +72,11 @@ def _beyond_guidelines(case: Case, guideline: str) -> Advice | None:
         return Advice(
             ("specialist",), "No guideline covers a child: specialist review", covered=False
         )
+    if case.get("proven_benign"):
+        return None
+    if case.get("airway") == "segmental" and not screening and not is_mass(case):
+        rule = "The guideline does not cover a nodule in a central airway: specialist review"
+        return Advice(("specialist",), rule, covered=False)
     # Lung-RADS has rows of its own for ground glass of 30 mm and more.
     if is_mass(case) and not (screening and case.get("composition") == "ground-glass"):
         verdicts = explore(lung_rads.advise, case, []) if screening else []

@@ -2,7 +2,7 @@
 
 from scoring.case import Case, explore
 from scoring.completion import complete_nodule
-from scoring.facts import Fact, Facts, recorded, value_of
+from scoring.facts import Fact, Facts, recorded, unknown, value_of
 from scoring.growth import growth_facts
 from scoring.guidelines import lung_rads
 from scoring.tracking import Nodule, Scan
@@ -35,13 +35,13 @@ def _at(scan: Scan, scans: list[Scan]) -> Facts:
 
 
 def _category(scans: list[Scan], prior: Fact | None) -> Fact | None:
-    """That of the last of these scans: the radiologist's if there is one, or our highest."""
+    """That of the last of these scans: the radiologist's if there is one, or else ours."""
     if value_of(scans[-1].facts, "reported_category"):
         return scans[-1].facts["reported_category"]
     facts = ({"prior_category": prior} if prior else {}) | _at(scans[-1], scans)
-    found = [
-        category for category, _ in explore(lung_rads.classify, Case.of(facts), []) if category
-    ]
-    if not found:
-        return None
-    return recorded(max(found, key=CATEGORIES.index), note="Derived from the earlier scans")
+    verdicts = explore(lung_rads.classify, Case.of(facts), [])
+    found = sorted({category for category, _ in verdicts if category}, key=CATEGORIES.index)
+    note = "Derived from the earlier scans"
+    if len(found) > 1:
+        return unknown(within=tuple(found), note=note)
+    return recorded(found[0], note=note) if found else None

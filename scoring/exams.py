@@ -8,14 +8,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scoring.chart import Finding
+from scoring.completion import is_avid
 from scoring.facts import Facts, assumed, between, ends_of, recorded, value_of
-from scoring.matching import Look, match
-from scoring.vocabulary import SIZE
+from scoring.matching import Look, calcified_or_fatty, match, size_of
+from scoring.measures import SMALL_MM
 
 _ORIGINS = ("coded", "preliminary", "text", "mention")
 _UNDATED = dt.datetime.min.replace(tzinfo=dt.UTC)
-_SMALL_MM = 6
-_WHOLE_SIZE = SIZE.keys() - {"solid_part_mm"}
+_WHOLE_SIZE = ("long_axis_mm", "mean_diameter_mm", "volume_mm3")
 _VERDICT = ("reported_category", "reported_action", "reported_months")
 
 
@@ -26,13 +26,16 @@ class Exam(Struct, frozen=True):
     verdict: Facts
 
 
-def exams_of(findings: tuple[Finding, ...]) -> list[Exam]:
-    """Oldest first. A mere mention counts only where no nodule is described."""
+def exams_of(findings: Sequence[Finding], corrected: dict[str, Facts]) -> list[Exam]:
+    """Oldest first. A mere mention counts only where no nodule is described.
+
+    `corrected` holds what clinicians said of a finding, by its id.
+    """
     described = [it for it in findings if it.origin != "mention"]
     if not described and findings:
         described = [min(findings, key=lambda it: (it.at or _UNDATED, it.id))]
     described.sort(key=lambda it: (_day(it), _ORIGINS.index(it.origin), it.exam, it.id))
-    return [_exam(list(same_day)) for _, same_day in groupby(described, key=_day)]
+    return [_exam(list(same_day), corrected) for _, same_day in groupby(described, key=_day)]
 
 
 def looks(findings: Sequence[Finding]) -> list[Look]:
@@ -44,28 +47,67 @@ def _day(finding: Finding) -> tuple[dt.date, str]:
     return (finding.at.date(), "") if finding.at else (dt.date.min, finding.exam)
 
 
-def _exam(findings: list[Finding]) -> Exam:
-    merged: list[Finding] = []
-    for _, group in groupby(findings, key=lambda it: (it.origin, it.exam)):
-        others = _without_repeats(list(group))
-        matches = match(looks(merged), looks(others), one_exam=True) if merged else {}
-        for j, other in enumerate(others):
-            found = matches.get(j)
-            if found is None or found.earlier is None:
-                merged.append(other)
-            elif not found.rivals:
-                merged[found.earlier] = _merge(merged[found.earlier], other)
-
+def _exam(findings: list[Finding], corrected: dict[str, Facts]) -> Exam:
+    merged, words = _one_per_nodule(findings, corrected)
     shared: Facts = {}
     for finding in reversed(findings):
         shared |= finding.exam_facts
     verdict = {name: shared.pop(name) for name in _VERDICT if name in shared}
+    for facts in (verdict, *(it.facts for it in merged)):
+        if category := facts.get("reported_category"):  # only screening is given one
+            shared.setdefault("setting", assumed("screening", *category.sources))
     if len(merged) == 1:
         shared, verdict = shared | verdict, {}
     present = [it for it in merged if not value_of(it.facts, "resolved")]
     count = _count(present)
-    merged = [replace(it, facts=shared | _company(it, present) | it.facts | count) for it in merged]
-    return Exam(tuple(merged), verdict)
+    return Exam(
+        tuple(
+            replace(it, facts=shared | _company(it, present) | it.facts | count | word)
+            for it, word in zip(merged, words, strict=True)
+        ),
+        verdict,
+    )
+
+
+def _one_per_nodule(
+    findings: list[Finding], corrected: dict[str, Facts]
+) -> tuple[list[Finding], list[Facts]]:
+    """Each nodule's description, and the corrections to any of the findings that went into it."""
+    merged: list[Finding] = []
+    words: list[Facts] = []
+    for _, group in groupby(findings, key=lambda it: (it.origin, it.exam)):
+        others = [_corrected(it, corrected.get(it.id, {})) for it in _without_repeats(list(group))]
+        matches = match(looks(merged), looks(others), one_exam=True) if merged else {}
+        for j, other in enumerate(others):
+            found, word = matches.get(j), corrected.get(other.id, {})
+            if found is None or found.earlier is None:
+                merged.append(other)
+                words.append(word)
+            elif not found.rivals:
+                i = found.earlier
+                words[i] = word | words[i]
+                merged[i] = _corrected(_merge(merged[i], other), words[i])
+            elif stands_out(other):
+                merged.append(other)
+                words.append(word)
+    return merged, words
+
+
+def stands_out(finding: Finding) -> bool:
+    """Whether it has no size, but news that must not be lost for want of knowing whose it is."""
+    larger = value_of(finding.facts, "reported_change") == "larger"
+    return size_of(finding.facts) is None and (larger or is_avid(finding.facts))
+
+
+def _corrected(finding: Finding, word: Facts) -> Finding:
+    return replace(finding, facts=_without_size(finding.facts, word) | word) if word else finding
+
+
+def _without_size(lesser: Facts, better: Facts) -> Facts:
+    """Two sources' sizes are never mixed."""
+    if not any(ends_of(better.get(name)) for name in _WHOLE_SIZE):
+        return dict(lesser)
+    return {name: it for name, it in lesser.items() if name not in (*_WHOLE_SIZE, "short_axis_mm")}
 
 
 def _without_repeats(findings: list[Finding]) -> list[Finding]:
@@ -78,11 +120,8 @@ def _without_repeats(findings: list[Finding]) -> list[Finding]:
 
 
 def _merge(better: Finding, other: Finding) -> Finding:
-    """The lesser description only fills gaps, and two sources' sizes are never mixed."""
-    sized = any(ends_of(better.facts.get(name)) for name in _WHOLE_SIZE)
-    facts = {
-        name: fact for name, fact in other.facts.items() if not (sized and name in _WHOLE_SIZE)
-    }
+    """The lesser description only fills gaps."""
+    facts = _without_size(other.facts, better.facts)
     for name, fact in better.facts.items():
         if fact.value is not None or value_of(facts, name) is None:
             facts[name] = fact
@@ -122,13 +161,12 @@ def _company(finding: Finding, findings: list[Finding]) -> Facts:
 
 
 def _benign(facts: Facts) -> bool:
-    signs = value_of(facts, "fat") or value_of(facts, "proven_benign")
-    return bool(signs) or value_of(facts, "calcification") == "benign"
+    return calcified_or_fatty(facts) or bool(value_of(facts, "proven_benign"))
 
 
 def _small(finding: Finding) -> bool:
-    size = Look.of(finding.facts, ()).size_mm
-    return size is not None and size[1] < _SMALL_MM
+    size = size_of(finding.facts)
+    return size is not None and size[1] < SMALL_MM
 
 
 def _solid(finding: Finding) -> bool:

@@ -3,13 +3,14 @@
 from msgspec import Struct
 
 from scoring.facts import Fact, Facts, between, ends_of, number_of, recorded, unknown, value_of
-from scoring.guidelines.advice import GROWTH_MM
-from scoring.guidelines.bts import SIGNIFICANT_VOLUME_PERCENT
+from scoring.guidelines.advice import GROWTH_MM, SIGNIFICANT_VOLUME_PERCENT
 from scoring.measures import (
     DAYS_PER_MONTH,
+    SMALL_MM,
     THREE_MONTHS_DAYS,
     doubling_time_days,
     exact,
+    sphere_diameter_mm,
     sphere_volume_mm3,
 )
 from scoring.tracking import Scan, is_sized
@@ -20,7 +21,6 @@ Range = tuple[float, float]
 SIX_WEEKS_DAYS = 42
 # Ours: a yearly scan that comes up to a month late is still "within 12 months".
 _YEAR_DAYS = 13 * DAYS_PER_MONTH
-_SMALL_MM = 6
 
 
 class _Earlier(Struct, frozen=True):
@@ -32,14 +32,14 @@ class _Earlier(Struct, frozen=True):
 def growth_facts(scans: list[Scan]) -> Facts:
     """The last scan's change from all that came before it."""
     *earlier, now = scans
-    facts = _prior(earlier[-1], now) if earlier else {}
+    facts = (_prior(earlier[-1], now) if earlier else {}) | _solid_part(earlier, now)
     compared = [
-        _Earlier(scan, _days(scan, now), _rise(scan.facts, now.facts, "mean_diameter_mm"))
+        _Earlier(scan, _days(scan, now), _rise(scan, now, "mean_diameter_mm"))
         for scan in earlier
         if is_sized(scan.facts) and is_sized(now.facts)
     ]
     if compared:
-        facts |= _diameter(compared) | _rate(compared, now) | _solid_part(compared, now)
+        facts |= _diameter(compared) | _rate(compared, now)
         facts |= _followed(compared) | _volume(compared, now)
     elif value_of(now.facts, "reported_change") == "larger":
         sources = now.facts["reported_change"].sources
@@ -50,9 +50,10 @@ def growth_facts(scans: list[Scan]) -> Facts:
 
 
 def _days(earlier: Scan, later: Scan) -> float | None:
-    if earlier.at is None or later.at is None:
-        return None
-    return round((later.at - earlier.at).total_seconds() / 86_400, 2)
+    if earlier.at and later.at:
+        return max(round((later.at - earlier.at).total_seconds() / 86_400, 2), 0)
+    # An undated description may still say how long ago the size that it quotes was taken.
+    return None if earlier.finding else number_of(later.facts, "days_since_prior")
 
 
 def _prior(prior: Scan, now: Scan) -> Facts:
@@ -62,19 +63,34 @@ def _prior(prior: Scan, now: Scan) -> Facts:
     return facts
 
 
-def _rise(earlier: Facts, now: Facts, preferred: str) -> Range:
-    """Like is compared with like: a lone size is not set against the mean of two axes."""
+def _rise(earlier: Scan, now: Scan, preferred: str) -> Range:
+    old, new = _like_sizes(earlier.facts, now.facts, preferred)
+    least, most = _gain(old, new)
+    if earlier.finding and earlier.at is None:  # it may not be the earlier of the two
+        return 0, max(most, _gain(new, old)[1])
+    # Two vague sizes of a speck ("tiny") are no evidence of growth, nor is "unchanged".
+    if new[1] < SMALL_MM or value_of(now.facts, "reported_change") in ("unchanged", "smaller"):
+        return least, least
+    return least, most
+
+
+def _like_sizes(earlier: Facts, now: Facts, preferred: str) -> tuple[Range, Range]:
+    """A lone size is not set against the mean of two axes, nor an axis against a sphere."""
+    old_mm3, new_mm3 = number_of(earlier, "volume_mm3"), number_of(now, "volume_mm3")
+    if old_mm3 and new_mm3 and ("volume_only" in earlier or "volume_only" in now):
+        old, new = sphere_diameter_mm(old_mm3), sphere_diameter_mm(new_mm3)
+        return (old, old), (new, new)
     other = "long_axis_mm" if preferred == "mean_diameter_mm" else "mean_diameter_mm"
     name = next(
         (it for it in (preferred, other) if earlier[it].state == now[it].state != "assumed"),
         preferred,
     )
-    old, new = ends_of(earlier[name]) or (0, 0), ends_of(now[name]) or (0, 0)
-    least, most = max(exact(new[0] - old[1]), 0), max(exact(new[1] - old[0]), 0)
-    # Two vague sizes of a speck ("tiny") are no evidence of growth, nor is "unchanged".
-    if new[1] < _SMALL_MM or value_of(now, "reported_change") in ("unchanged", "smaller"):
-        return least, least
-    return least, most
+    return ends_of(earlier[name]) or (0, 0), ends_of(now[name]) or (0, 0)
+
+
+def _gain(old: Range, new: Range) -> Range:
+    """Shrinkage is no growth."""
+    return max(exact(new[0] - old[1]), 0), max(exact(new[1] - old[0]), 0)
 
 
 def _largest(rises: list[Range]) -> Fact:
@@ -103,11 +119,11 @@ def _rate(compared: list[_Earlier], now: Scan) -> Facts:
     undated = [it for it in compared if it.days is None]
     if usable:
         days, reference = min(usable, key=lambda pair: abs(pair[0] - THREE_MONTHS_DAYS))
-        low, high = _rise(reference.scan.facts, now.facts, "long_axis_mm")
+        low, high = _rise(reference.scan, now, "long_axis_mm")
         rate = exact(low * THREE_MONTHS_DAYS / days), exact(high * THREE_MONTHS_DAYS / days)
     elif undated:
         reference = undated[0]
-        low, high = _rise(reference.scan.facts, now.facts, "long_axis_mm")
+        low, high = _rise(reference.scan, now, "long_axis_mm")
         rate = 0, exact(high * THREE_MONTHS_DAYS / SIX_WEEKS_DAYS)
     else:
         return {}
@@ -118,20 +134,19 @@ def _rate(compared: list[_Earlier], now: Scan) -> Facts:
     }
 
 
-def _solid_part(compared: list[_Earlier], now: Scan) -> Facts:
+def _solid_part(earlier: list[Scan], now: Scan) -> Facts:
     facts: Facts = {}
     size = ends_of(now.facts.get("solid_part_mm"))
-    earlier = [ends for it in compared if (ends := ends_of(it.scan.facts.get("solid_part_mm")))]
-    if size and earlier:
-        rises = [
-            (max(exact(size[0] - high), 0), max(exact(size[1] - low), 0)) for low, high in earlier
-        ]
-        facts["solid_growth_mm"] = _largest(rises)
-    has_one = value_of(now.facts, "composition") == "part-solid" or (size and size[0] > 0)
-    had_none = (0, 0) in earlier or any(
-        value_of(it.scan.facts, "composition") == "ground-glass" for it in compared
-    )
-    if has_one and had_none:
+    stated = [now.facts.get("prior_solid_part_mm")]
+    stated += [scan.facts.get("solid_part_mm") for scan in earlier]
+    sizes = [ends for fact in stated if (ends := ends_of(fact))]
+    if size and sizes:
+        facts["solid_growth_mm"] = _largest([_gain(old, size) for old in sizes])
+    composition = value_of(now.facts, "composition")
+    before = {value_of(scan.facts, "composition") for scan in earlier}
+    has_one = composition in ("part-solid", "solid") or (size and size[0] > 0)
+    had_none = (0, 0) in sizes or "ground-glass" in before
+    if (has_one and had_none) or (composition == "solid" and "part-solid" in before):
         facts["solid_part_appeared"] = recorded(True)
     return facts
 

@@ -1,26 +1,34 @@
 """The patient's facts as they stood on one day: age, smoking and cancer."""
 
 import datetime as dt
+from typing import TypeVar
 
 from scoring.chart import Cancer, Chart, SmokingRecord, Span
-from scoring.facts import Fact, Facts, Source, between, ends_of, recorded, unknown
+from scoring.facts import Fact, Facts, Source, between, ends_of, recorded, value_of
 from scoring.measures import DAYS_PER_YEAR
 
 ACTIVE_YEARS = 5
+_Record = TypeVar("_Record", SmokingRecord, Cancer)
 
 
-def history_on(chart: Chart, day: dt.date) -> Facts:
-    """Only what the dated records state. `complete_patient` fills in the rest."""
+def history_on(chart: Chart, day: dt.date, as_of: dt.date) -> Facts:
+    """Only what the records up to `as_of` state. `complete_patient` fills in the rest."""
     facts: Facts = {}
     if chart.born:
         source = Source(f"Patient/{chart.patient}")
         youngest, oldest = _age(chart.born.last, day), _age(chart.born.first, day)
         facts["age"] = between(max(youngest, 0), max(oldest, 0), source)
     if chart.smoking:
-        facts |= _smoking(chart.smoking, day)
+        facts |= _smoking(_up_to(chart.smoking, as_of), day)
     if chart.cancers:
-        facts |= _cancer(chart.cancers, day)
+        facts |= _cancer(_up_to(chart.cancers, as_of), day)
     return facts
+
+
+def _up_to(records: tuple[_Record, ...], as_of: dt.date) -> list[_Record]:
+    """Each once, and in an order that does not depend on the chart's."""
+    read = (it for it in records if (it.source.date or as_of) <= as_of)
+    return sorted(dict.fromkeys(read), key=lambda it: it.source.reference)
 
 
 def _age(born: dt.date, day: dt.date) -> int:
@@ -45,22 +53,31 @@ def _nearest(records: list[SmokingRecord], day: dt.date) -> list[SmokingRecord]:
         return (2, 0) if date is None else (date > day, abs((day - date).days))
 
     best = min(map(distance, records))
-    return sorted(
-        (it for it in records if distance(it) == best), key=lambda it: it.source.reference
-    )
+    return [it for it in records if distance(it) == best]
 
 
-def _smoking(records: tuple[SmokingRecord, ...], day: dt.date) -> Facts:
+def _smoking(records: list[SmokingRecord], day: dt.date) -> Facts:
     facts: Facts = {}
     if stated := [record for record in records if record.status]:
         facts["smoking"] = _status(stated, day)
     if counted := [record for record in records if record.pack_years is not None]:
         facts["pack_years"] = _pack_years(counted, day)
-    if quits := [record for record in records if record.quit]:
-        latest = max(quits, key=lambda it: (it.quit and it.quit.last, it.source.reference))
-        if latest.quit and facts.get("smoking", unknown()).value != "current":
-            facts["years_since_quit"] = between(*_years_since(latest.quit, day), latest.source)
+    if value_of(facts, "smoking") != "current":
+        facts |= _quitting(records, day)
     return facts
+
+
+def _quitting(records: list[SmokingRecord], day: dt.date) -> Facts:
+    quits = [(it.quit, it.source) for it in records if it.quit]
+    if not quits:
+        return {}
+    span, source = max(quits, key=lambda pair: pair[0].last)
+    smoking_on = [it.source.date for it in records if it.status == "current" and it.source.date]
+    relapse = max((date for date in smoking_on if span.last < date <= day), default=None)
+    if relapse:
+        years = _years_since(Span(relapse, day), day)
+        return {"years_since_quit": between(*years, source, note="Smoked again after quitting")}
+    return {"years_since_quit": between(*_years_since(span, day), source)}
 
 
 def _status(records: list[SmokingRecord], day: dt.date) -> Fact:
@@ -87,11 +104,11 @@ def _pack_years(records: list[SmokingRecord], day: dt.date) -> Fact:
     return between(ends[0], ends[-1], *sources, note="Records of one day differ")
 
 
-def _cancer(records: tuple[Cancer, ...], day: dt.date) -> Facts:
-    cancers = sorted(
-        (it for it in records if it.diagnosed is None or it.diagnosed.first <= day),
-        key=lambda it: it.source.reference,
-    )
+def _cancer(records: list[Cancer], day: dt.date) -> Facts:
+    # A "history of" that was written down after the scan may well be of a cancer before it.
+    cancers = [
+        it for it in records if it.history_only or it.diagnosed is None or it.diagnosed.first <= day
+    ]
     if not cancers:
         return {}
     sources = [cancer.source for cancer in cancers]

@@ -19,7 +19,10 @@ def digest(site: str, patient: str, nodule: NoduleAssessment, policy: Policy) ->
         nodule.id,
         nodule.scanned,
         nodule.from_text,
-        [(name, _plain(it.value), it.state, it.within) for name, it in sorted(facts.items())],
+        [
+            (name, _plain(it.value), it.state, [_plain(end) for end in it.within])
+            for name, it in sorted(facts.items())
+        ],
         policy,
         (guideline.id, guideline.version),
         [(name, score.version) for name, score in nodule.scores.items()],

@@ -1,5 +1,6 @@
 """Decides which of two lists' descriptions are of one nodule."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from msgspec import Struct
@@ -25,19 +26,33 @@ class Look(Struct, frozen=True):
     tracking: frozenset[str]
     new: bool
     group: bool
+    resolved: bool
+    calcified_or_fatty: bool
+    dated: bool
 
     @classmethod
-    def of(cls, facts: Facts, tracking: Sequence[str]) -> "Look":
+    def of(cls, facts: Facts, tracking: Sequence[str] = (), *, dated: bool = True) -> "Look":
         composition = value_of(facts, "composition")
         return cls(
             lobes_of(facts),
             str(composition) if composition else None,
-            ends_of(facts.get("long_axis_mm")) or ends_of(diameters(facts).get("long_axis_mm")),
+            size_of(facts),
             ends_of(facts.get("prior_long_axis_mm") or facts.get("prior_mean_diameter_mm")),
             frozenset(tracking),
             bool(value_of(facts, "new")),
             (ends_of(facts.get("nodule_count")) or (1, 1))[1] > 1,
+            bool(value_of(facts, "resolved")),
+            calcified_or_fatty(facts),
+            dated,
         )
+
+
+def size_of(facts: Facts) -> tuple[float, float] | None:
+    return ends_of(facts.get("long_axis_mm")) or ends_of(diameters(facts).get("long_axis_mm"))
+
+
+def calcified_or_fatty(facts: Facts) -> bool:
+    return bool(value_of(facts, "fat")) or value_of(facts, "calcification") == "benign"
 
 
 def lobes_of(facts: Facts) -> frozenset[str]:
@@ -72,11 +87,10 @@ def match(earlier: Sequence[Look], later: Sequence[Look], *, one_exam: bool) -> 
 
     def settle(test: Callable[[Look, Look], bool]) -> None:
         passed = [(i, j) for i, j in pairs if test(earlier[i], later[j])]
-        olds, news = [i for i, _ in passed], [j for _, j in passed]
-        for i, j in passed:
-            if olds.count(i) == 1 and news.count(j) == 1:
-                matches[j] = Match(i)
-                pairs.difference_update([pair for pair in pairs if pair[0] == i or pair[1] == j])
+        olds, news = Counter(i for i, _ in passed), Counter(j for _, j in passed)
+        sure = {i: j for i, j in passed if olds[i] == news[j] == 1}
+        matches.update({j: Match(i) for i, j in sure.items()})
+        pairs.difference_update([(i, j) for i, j in pairs if i in sure or j in matches])
 
     settle(lambda old, new: bool(old.tracking & new.tracking))
     settle(lambda old, new: _gap_mm(old.size_mm, new.quoted_mm) <= _QUOTED_WITHIN_MM)
@@ -94,16 +108,28 @@ def _may_be_one(old: Look, new: Look, *, lone: bool, one_exam: bool) -> bool:
     if not old.lobes & new.lobes:
         return False
     if one_exam:
-        return lone or _alike(old, new) or None in (old.size_mm, new.size_mm)
+        unsized = None in (old.size_mm, new.size_mm)
+        return _alike(old, new) or ((lone or unsized) and _of_one_sort(old, new))
     if new.new or (old.composition, new.composition) == ("solid", "ground-glass"):
         return False
-    if _alike(old, new) or _gap_mm(old.size_mm, new.quoted_mm) <= _QUOTED_WITHIN_MM:
+    if _alike(old, new):
         return True
-    if _gap_mm(old.size_mm, new.quoted_mm) < float("inf"):
+    if old.size_mm and new.quoted_mm:
         return _gap_mm(old.size_mm, new.quoted_mm) < GROWTH_MM
+    if not _of_one_sort(old, new):
+        return False
+    if old.size_mm and new.size_mm and (new.resolved or not old.dated):
+        return False  # it gives the size of what has gone, or we cannot tell growth from shrinkage
     # Sizes differ, so the place must speak for it.
     placed = all(len(look.lobes) <= len(_LEFT_UPPER) for look in (old, new))
     return placed or (lone and not (old.group or new.group))
+
+
+def _of_one_sort(old: Look, new: Look) -> bool:
+    """Place alone never makes a nodule a granuloma, or one of a group of another size."""
+    if old.calcified_or_fatty != new.calcified_or_fatty:
+        return False
+    return old.group == new.group or None in (old.size_mm, new.size_mm)
 
 
 def _gap_mm(one: tuple[float, float] | None, other: tuple[float, float] | None) -> float:
@@ -124,12 +150,13 @@ def _crossing(earlier: Sequence[Look], later: Sequence[Look], pairs: set[tuple[i
     """Whether pairing by size could hide growth: 6 and 9 mm, then 9 and 12 mm."""
     alike = {(i, j) for i, j in pairs if _alike(earlier[i], later[j])}
     olds, news = {i for i, _ in alike}, {j for _, j in alike}
-    left_over = [(i, j) for i, j in pairs if i not in olds and j not in news]
+    grown_to: dict[int, float] = {}  # the most that each earlier one left over may have become
+    for a, b in pairs:
+        if a not in olds and b not in news:
+            grown_to[a] = max(grown_to.get(a, 0), _size(later[b]))
     return any(
-        (a, j) in pairs
-        and _size(earlier[a]) < _size(earlier[i])
-        and _size(later[j]) < _size(later[b])
-        for a, b in left_over
+        (a, j) in pairs and _size(earlier[a]) < _size(earlier[i]) and _size(later[j]) < size
+        for a, size in grown_to.items()
         for i, j in alike
     )
 

@@ -5,6 +5,8 @@ import math
 DAYS_PER_YEAR = 365.25
 DAYS_PER_MONTH = DAYS_PER_YEAR / 12
 THREE_MONTHS_DAYS = 91.3
+# Under this size a companion leaves a nodule solitary, and a vague size shows no growth.
+SMALL_MM = 6
 
 
 def exact(number: float) -> float:

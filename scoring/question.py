@@ -2,10 +2,11 @@
 
 from scoring.assessment import Question
 from scoring.case import possibilities
-from scoring.decision import DECIDING, Decision, decide
+from scoring.decision import DECIDING, Decision, decide, is_closed
 from scoring.facts import Facts, Value, recorded
 from scoring.guidelines.advice import Advice
 from scoring.policy import Policy
+from scoring.tracking import is_sized
 from scoring.vocabulary import SPECS
 
 # Of the assumed facts, the signs that a second look at the images settles and advice turns on.
@@ -20,6 +21,8 @@ _INSTEAD = {
     "days_followed": "prior_long_axis_mm",
     "solid_growth_mm": "prior_solid_part_mm",
 }
+# Weighing each answer takes too long where nearly everything is unknown. Then this order decides.
+_MOST_TRIED = 200
 _WORDING = {
     "long_axis_mm": "How large is the nodule?",
     "solid_part_mm": "How large is the solid part?",
@@ -30,6 +33,11 @@ _WORDING = {
     "years_since_quit": "When did the patient stop smoking?",
     "years_since_cancer": "When was the earlier cancer diagnosed?",
     "cancer_active": "Does the patient have an active cancer?",
+    "cancer_extrathoracic": "Was the earlier cancer outside the chest?",
+    "sex": "What is the patient's sex?",
+    "nodule_count": "How many nodules are on the scan?",
+    "calcification": "Has the nodule a benign pattern of calcification?",
+    "prior_category": "What was the Lung-RADS category of the earlier CT?",
     "lobe": "Which lobe is the nodule in?",
     "spiculated": "Is the nodule spiculated?",
     "lobulated": "Is the nodule lobulated?",
@@ -40,7 +48,9 @@ _WORDING = {
 def ask(decision: Decision, guideline: str, policy: Policy) -> Question | None:
     """Only a fact whose answer could change a required step."""
     facts = decision.case.facts
-    if decision.advice is None:
+    if is_closed(decision.case):
+        return None
+    if decision.advice is None or (decision.case.get("new") and not is_sized(facts)):
         return _question("long_axis_mm", facts)
 
     def supposing(name: str, value: Value) -> Decision:
@@ -52,14 +62,22 @@ def ask(decision: Decision, guideline: str, policy: Policy) -> Question | None:
         return sum(len(_steps(supposing(name, value).outcomes)) for value in ends)
 
     if len(_steps(decision.outcomes)) > 1:
-        unknown = decision.unknown
-        return _question(unknown[0] if len(unknown) == 1 else min(unknown, key=doubt_left), facts)
-    for name in _SIGNS:
-        if facts[name].state == "assumed":
-            advice = supposing(name, True).advice
-            if advice and advice.required_step != decision.advice.required_step:
-                return _question(name, facts)
+        weighed = len(decision.unknown) > 1 and decision.tried <= _MOST_TRIED
+        return _question(min(decision.unknown, key=doubt_left if weighed else _place), facts)
+    # No guideline reads these as unknown: an assumed sign, or a date that would admit a model.
+    doubts = [(name, True) for name in _SIGNS if facts[name].state == "assumed"]
+    if decision.case.get("cancer_history") and facts["cancer_active"].value is None:
+        doubts.insert(0, ("cancer_active", False))
+    for name, answer in doubts:
+        advice = supposing(name, answer).advice
+        if advice and advice.required_step != decision.advice.required_step:
+            return _question(name, facts)
     return None
+
+
+def _place(name: str) -> int:
+    asked = _INSTEAD.get(name, name)
+    return [*_WORDING, asked].index(asked)
 
 
 def _steps(outcomes: tuple[Advice, ...]) -> set[object]:

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from scoring import wording
 from scoring.assessment import Recommendation
 from scoring.case import Case, explore
-from scoring.decision import Decision, is_mass
+from scoring.completion import is_avid
+from scoring.decision import Decision, is_closed, is_mass
 from scoring.facts import ends_of
 from scoring.guidelines import lung_rads
 from scoring.guidelines.advice import (
@@ -16,6 +17,7 @@ from scoring.guidelines.advice import (
     UNREQUIRED,
     Advice,
     benign,
+    nothing,
     stable_for_two_years,
 )
 from scoring.measures import round_half_up
@@ -35,17 +37,16 @@ def recommend(
     case = decision.case
     advice = decision.advice
     notes: list[str] = []
-    if not any(case.get(name) for name in ("deceased", "lung_metastases", "resolved")):
-        advice = _with_radiologist(advice, case, guideline, notes)
+    if not is_closed(case):
+        advice = _with_radiologist(decision, guideline, notes)
+        advice = _with_uptake(advice, case, notes)
     if advice is None:
         urgency = _NEW_UNSIZED_URGENCY if case.get("new") else _UNSIZED_URGENCY
         return Recommendation(guideline, (), "The guideline needs a size", urgency)
 
     if _lions_prey_calls_for_mdt(decision) and "mdt" not in advice.actions:
-        required = tuple(action for action in advice.actions if action not in UNREQUIRED)
-        advice = replace(
-            advice, actions=(*required, "mdt"), months=advice.months if required else None
-        )
+        first = advice.actions[0] in UNREQUIRED
+        advice = _with_mdt(advice, "LIONS PREY is above 65%", first=first)
     notes += _disagreements(decision)
     opens, due = _window(advice, scanned, policy) if scanned else (None, None)
     return Recommendation(
@@ -91,24 +92,43 @@ def _window(advice: Advice, scanned: dt.date, policy: Policy) -> tuple[dt.date |
     return scanned, scanned + dt.timedelta(days=policy.work_up_days)
 
 
-def _with_radiologist(
-    ours: Advice | None, case: Case, guideline: str, notes: list[str]
-) -> Advice | None:
+def _with_mdt(advice: Advice, why: str, *, first: bool) -> Advice:
+    others = tuple(action for action in advice.actions if action != "none")
+    actions = ("mdt", *others) if first else (*others, "mdt")
+    return replace(advice, actions=actions, rule=f"{advice.rule}. {why}: tumour board")
+
+
+def _with_uptake(advice: Advice | None, case: Case, notes: list[str]) -> Advice | None:
+    """Ours: the rows for small and subsolid nodules ignore PET, but an avid one cannot wait."""
+    if not is_avid(case.facts) or (advice and advice.actions[0] not in ("ct", *UNREQUIRED)):
+        return advice
+    why = "The nodule is avid on PET"
+    if _known_harmless(case):
+        notes.append(why)
+        return advice
+    return _with_mdt(advice or nothing("The guideline needs a size"), why, first=True)
+
+
+def _with_radiologist(decision: Decision, guideline: str, notes: list[str]) -> Advice | None:
     """Never less than the radiologist asked for, and never more without saying so."""
+    ours, case = decision.advice, decision.case
     category = case.get("reported_category")
     if category and guideline == lung_rads.LUNG_RADS.id:
-        ours = _with_category(ours, case, category, notes)
+        ours = _with_category(decision, category, notes)
     action = case.get("reported_action")
     if action is None:
         return ours
     months = _reported_months(case) if action in wording.CT_ACTIONS else None
     theirs = Advice((action,), "The radiologist's advice", months, ours.category if ours else None)
+    if ours and _agree(ours, theirs):
+        return ours
+    said = wording.step(action, months)
+    if action in wording.CT_ACTIONS and months is None:
+        theirs = replace(theirs, months=(0, 12) if action == "ct" else (12, 12))  # ours
     if ours is None:
         return None if case.get("new") and action in UNREQUIRED else theirs
-    if _agree(ours, theirs):
-        return ours
-    said, ours_said = wording.step(action, months), wording.steps(ours.actions, ours.months)
     if theirs.urgency > ours.urgency and ours.covered:
+        ours_said = wording.steps(ours.actions, ours.months)
         notes.append(f"We follow the radiologist ({said}); the guideline alone gives {ours_said}")
         return theirs
     notes.append(f"The radiologist advised {said}")
@@ -123,28 +143,33 @@ def _reported_months(case: Case) -> tuple[int, int] | None:
 def _agree(ours: Advice, theirs: Advice) -> bool:
     action = theirs.actions[0]
     if action in UNREQUIRED and ours.actions[0] in UNREQUIRED:
-        return True
+        return theirs.urgency <= ours.urgency
+    if action not in wording.CT_ACTIONS:
+        return action in ours.actions and theirs.urgency <= ours.urgency
     # "Low-dose CT in 12 months" after screening is the next screen.
-    a_ct = action in wording.CT_ACTIONS and ours.actions[0] == "screening-ct"
-    if action not in ours.actions and not a_ct:
+    if action not in ours.actions and ours.actions[0] != "screening-ct":
         return False
     if theirs.months is None or ours.months is None:
         return True
-    return theirs.months[1] >= ours.months[1] and theirs.months[0] <= ours.months[1]
+    return theirs.months[0] <= ours.months[1] <= theirs.months[1]
 
 
-def _with_category(ours: Advice | None, case: Case, category: str, notes: list[str]) -> Advice:
+def _with_category(decision: Decision, category: str, notes: list[str]) -> Advice:
     why = f"The radiologist's category {category}"
     theirs = max(
-        explore(lambda it: lung_rads.manage(it, category, why), case, []),
+        explore(lambda it: lung_rads.manage(it, category, why), decision.case, []),
         key=lambda it: it.urgency,
     )
-    our_category = ours and ours.category and ours.category.removesuffix("S")
-    if ours is None or our_category == category:
-        return ours or theirs
-    higher = not our_category or CATEGORIES.index(category) > CATEGORIES.index(our_category)
+    ours = decision.advice
+    possible = {it.category.removesuffix("S") for it in decision.outcomes if it.category}
+    if ours is None or (category in possible and len(possible) > 1):
+        return theirs  # the radiologist saw what we do not know
+    if category in possible:
+        return ours
+    higher = all(CATEGORIES.index(category) > CATEGORIES.index(it) for it in possible)
     if (higher or category == "0") and ours.covered:
-        notes.append(f"We follow the radiologist's Lung-RADS {category}; ours is {our_category}")
+        own = " or ".join(sorted(possible)) or "not classified"
+        notes.append(f"We follow the radiologist's Lung-RADS {category}; ours is {own}")
         return theirs
     if ours.actions != ("screening-ct",):
         notes.append(f"The radiologist gave Lung-RADS {category}")
@@ -153,14 +178,17 @@ def _with_category(ours: Advice | None, case: Case, category: str, notes: list[s
 
 def _lions_prey_calls_for_mdt(decision: Decision) -> bool:
     case = decision.case
-    if LIONS_PREY.id not in decision.risk.shown or case.get("deceased"):
+    if LIONS_PREY.id not in decision.risk.shown or is_closed(case):
         return False
     low = decision.risk.scores[LIONS_PREY.id].low or 0
-    if low > HISTOLOGY_ABOVE and case.get("growth_mm_behind_rate", GROWTH_MM) < GROWTH_MM:
+    change_mm = ends_of(case.facts.get("growth_mm_behind_rate"))
+    if low > HISTOLOGY_ABOVE and change_mm and change_mm[0] < GROWTH_MM:
         low = LIONS_PREY.score(case.supposing("growth_mm_per_3_months", 0)).low or 0
-    if low <= HISTOLOGY_ABOVE:
-        return False
-    return not all(explore(lambda it: bool(benign(it)) or stable_for_two_years(it), case, []))
+    return low > HISTOLOGY_ABOVE and not _known_harmless(case)
+
+
+def _known_harmless(case: Case) -> bool:
+    return all(explore(lambda it: bool(benign(it)) or stable_for_two_years(it), case, []))
 
 
 def _disagreements(decision: Decision) -> list[str]:

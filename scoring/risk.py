@@ -62,11 +62,10 @@ def weigh(case: Case, guideline: str, policy: Policy, only: tuple[str, ...] = ()
     else:
         standard = "brock" if "brock" in applies else None
 
-    size = case.get("long_axis_mm")
-    lions_prey = solitary and size and SMALLEST_MM <= size <= LARGEST_MM
-    beside = [
-        name for name in ("lions-prey", "pet-ct")[0 if lions_prey else 1 :] if name in applies
-    ]
+    size = ends_of(case.facts.get("long_axis_mm"))
+    if not (solitary and size and size[0] >= SMALLEST_MM and size[1] <= LARGEST_MM):
+        applies.discard("lions-prey")
+    beside = [name for name in ("lions-prey", "pet-ct") if name in applies]
     headline = policy.headline if policy.headline in beside else standard
     shown = tuple(dict.fromkeys(name for name in (headline, standard, *beside) if name))
     return Risk(scores, standard, headline, shown)

@@ -7,14 +7,20 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scoring.chart import Finding
-from scoring.completion import diameters
-from scoring.exams import Exam, looks
-from scoring.facts import Facts, assumed, between, ends_of, number_of, value_of
-from scoring.matching import Look, match
+from scoring.completion import diameters, is_avid
+from scoring.exams import Exam, looks, stands_out
+from scoring.facts import Facts, assumed, between, ends_of, number_of, unknown, value_of
+from scoring.guidelines.advice import GROWTH_MM
+from scoring.matching import Look, Match, match, size_of
+from scoring.measures import exact
 from scoring.vocabulary import APPEARANCE, SIZE
 
 _AS_BEFORE = "As last measured"
+_ONE_OF_SEVERAL = "One of several nodules"
 _PET = ("suv_max", "fdg_uptake")
+_REASSURING = ("calcification", "fat", "perifissural", "proven_benign")
+# What the last CT found stands through a PET that does not measure the nodule.
+_OF_THE_CT = ("reported_category", "adenopathy", "nodule_count", "solitary", "multiple")
 # A report's "previously 6 mm" on a day this near to a scan that we have means that scan.
 _SAME_SCAN = dt.timedelta(days=7)
 
@@ -47,25 +53,37 @@ def track(exams: list[Exam]) -> list[Nodule]:
     nodules: list[Nodule] = []
     for exam in exams:
         present = [it for it in nodules if not value_of(it.latest.facts, "resolved")]
-        known = [Look.of(it.latest.facts, _tracking(it)) for it in present]
+        known = [
+            Look.of(it.latest.facts, _tracking(it), dated=it.latest.at is not None)
+            for it in present
+        ]
         matches = match(known, looks(exam.findings), one_exam=False) if present else {}
-        before = [it.scans for it in present]
+        pasts = {
+            key: _shared_past([present[i] for i in key[0]], maybe_new=key[1])
+            for key in {(it.rivals, it.maybe_new) for it in matches.values() if it.rivals}
+        }
         for j, finding in enumerate(exam.findings):
-            found = matches.get(j)
-            if found and found.earlier is not None:
-                nodule = present[found.earlier]
-            elif value_of(finding.facts, "resolved"):
+            found = matches.get(j, Match(None))
+            if _changes_nothing(finding, found):
                 continue
-            else:
+            if found.earlier is None or (found.rivals and stands_out(finding)):
                 nodule = Nodule(finding.id, [], [], Scan(None, {}), exam)
                 nodules.append(nodule)
-            if found and found.rivals:
-                if value_of(finding.facts, "resolved"):
-                    continue  # we cannot tell which one has gone
-                nodule.scans = _blend([before[i] for i in found.rivals], not found.maybe_new)
-                nodule.latest = Scan(None, _only(nodule.latest.facts, {"setting"}))
+            else:
+                nodule = present[found.earlier]
+            if found.rivals and not stands_out(finding):
+                nodule.scans, appearance = pasts[found.rivals, found.maybe_new]
+                nodule.latest = Scan(None, appearance)
             _add(nodule, finding, exam)
     return nodules
+
+
+def _changes_nothing(finding: Finding, found: Match) -> bool:
+    """Only a full scan of the chest resolves a nodule, and only one that we can tell."""
+    if value_of(finding.facts, "resolved"):
+        partial = value_of(finding.facts, "partial_scan")
+        return bool(partial or found.rivals or found.earlier is None)
+    return bool(found.rivals) and size_of(finding.facts) is None and not stands_out(finding)
 
 
 def _tracking(nodule: Nodule) -> list[str]:
@@ -80,6 +98,20 @@ def is_sized(facts: Facts) -> bool:
     return ends_of(facts.get("long_axis_mm")) is not None
 
 
+def _shared_past(rivals: list[Nodule], *, maybe_new: bool) -> tuple[list[Scan], Facts]:
+    """The scans and the appearance of a nodule that may be any of these."""
+    screened = [it for it in rivals if value_of(it.latest.facts, "setting") == "screening"]
+    appearance = _only(screened[0].latest.facts, ["setting"]) if screened else {}
+    for name in ("spiculated", "lobulated", "composition"):
+        stated = [it.latest.facts[name] for it in rivals if name in it.latest.facts]
+        values = {fact.value for fact in stated}
+        if len(values) == 1 and len(stated) == len(rivals) and not maybe_new:
+            appearance[name] = stated[0]
+        elif values - {"solid", False}:
+            appearance[name] = unknown(note=_ONE_OF_SEVERAL)
+    return _blend([it.scans for it in rivals], not maybe_new), appearance
+
+
 def _blend(rivals: list[list[Scan]], certain: bool) -> list[Scan]:
     """The history of a nodule that is one of several: at each scan, the range of their sizes."""
     by_time: dict[dt.datetime | None, list[Scan]] = {}
@@ -91,8 +123,8 @@ def _blend(rivals: list[list[Scan]], certain: bool) -> list[Scan]:
         facts = {}
         for name in ("long_axis_mm", "mean_diameter_mm"):
             ends = [end for scan in scans for end in ends_of(scan.facts.get(name)) or ()]
-            sources = [source for scan in scans for source in scan.facts[name].sources]
-            facts[name] = between(min(ends), max(ends), *sources, note="One of several nodules")
+            sources = scans[0].facts[name].sources
+            facts[name] = between(min(ends), max(ends), *sources, note=_ONE_OF_SEVERAL)
         everywhere = len(scans) == len(rivals) and all(scan.certain for scan in scans)
         blended.append(Scan(at, facts, None, certain and everywhere))
     return _in_order(blended)
@@ -115,8 +147,10 @@ def _add(nodule: Nodule, finding: Finding, exam: Exam) -> None:
             # It is mentioned, but nothing says what it has done: the earlier scan still stands.
             nodule.latest = replace(before, facts=before.facts | _only(facts, APPEARANCE))
             return
-        facts |= _size_after(before.facts, change)
+        facts = _size_after(before.facts, change) | _without_unknown_size(facts)
         measured = change is not None
+        if not measured:
+            facts |= _only(before.facts, _OF_THE_CT) | _only(finding.facts, ["reported_category"])
     else:
         measured = is_sized(facts) or "airway" in facts or "cyst" in facts
     nodule.latest, nodule.exam = Scan(finding.at, facts, finding), exam
@@ -124,10 +158,21 @@ def _add(nodule: Nodule, finding: Finding, exam: Exam) -> None:
         nodule.scans = [*nodule.scans, nodule.latest]
 
 
+def _without_unknown_size(facts: Facts) -> Facts:
+    return {name: fact for name, fact in facts.items() if name not in SIZE or ends_of(fact)}
+
+
 def _carried(earlier: Facts, stated: Facts) -> Facts:
-    carried = _only(earlier, APPEARANCE)
+    lapsed: set[str] = set()
+    old, new = size_of(earlier), size_of(stated)
+    if old and new and exact(new[0] - old[1]) >= GROWTH_MM:
+        # What was reassuring about the smaller nodule says nothing of the larger one.
+        lapsed |= {*_REASSURING, *(() if is_avid(earlier) else _PET)}
     if any(name in stated for name in _PET):
-        carried = _only(carried, APPEARANCE.keys() - _PET)
+        lapsed.update(_PET)
+    carried = _only(earlier, APPEARANCE.keys() - lapsed)
+    if value_of(stated, "reported_change") == "unchanged":
+        carried |= _only(earlier, ["solid_part_mm"])
     if "solid_part_mm" in stated and value_of(carried, "composition") == "ground-glass":
         del carried["composition"]
     facts = carried | stated
@@ -153,10 +198,12 @@ def _size_after(earlier: Facts, change: object) -> Facts:
 def _quoted(finding: Finding, facts: Facts, scans: list[Scan]) -> Scan | None:
     """The earlier scan that a description itself compares with, unless we have it."""
     sizes = {name: facts[f"prior_{name}"] for name in SIZE if f"prior_{name}" in facts}
+    days = number_of(facts, "days_since_prior")
+    if days and not sizes and value_of(facts, "reported_change") == "unchanged":
+        sizes = _only(facts, {*SIZE, "volume_only"})  # "unchanged since May 2020"
     sizes |= diameters(sizes)
     if not is_sized(sizes):
         return None
-    days = number_of(facts, "days_since_prior")
     at = finding.at - dt.timedelta(days=days) if finding.at and days else None
     if any(at is None or (scan.at and abs(scan.at - at) <= _SAME_SCAN) for scan in scans):
         return None

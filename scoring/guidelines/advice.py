@@ -11,7 +11,9 @@ Window = tuple[int, int]
 
 INVASIVE = ("biopsy", "resection")
 UNREQUIRED = ("none", "optional-ct", "screening-ct")
+NEGATIVE_UPTAKE = ("absent", "faint")
 GROWTH_MM = 2
+SIGNIFICANT_VOLUME_PERCENT = 25
 MASS_ABOVE_MM = 30
 # Ours: a scan up to a month early counts as the one that was scheduled.
 EARLY_MONTHS = 1
@@ -63,7 +65,7 @@ def had_pet(case: Case) -> bool:
 
 
 def pet_negative(case: Case) -> bool:
-    return case["fdg_uptake"] in ("absent", "faint")
+    return case["fdg_uptake"] in NEGATIVE_UPTAKE
 
 
 def work_up(case: Case, rule: str) -> Advice:
@@ -91,8 +93,26 @@ def solid_part_has_grown(case: Case) -> bool:
     return bool(case["solid_part_appeared"] or (case["solid_growth_mm"] or 0) >= GROWTH_MM)
 
 
+def volume_has_grown(case: Case) -> bool:
+    return bool((case["volume_growth_percent"] or 0) >= SIGNIFICANT_VOLUME_PERCENT)
+
+
+def may_be_growing(case: Case) -> bool:
+    """Ours: signs of growth that fall short of 2 mm, but forbid calling a nodule stable."""
+    return volume_has_grown(case) or case["reported_change"] == "larger"
+
+
 def stable_for_two_years(case: Case) -> bool:
-    return (case["days_followed"] or 0) >= 730 and not has_grown(case)
+    if (case["days_followed"] or 0) < 730:
+        return False
+    return not (has_grown(case) or solid_part_has_grown(case) or may_be_growing(case))
+
+
+def finished(case: Case, rule: str) -> Advice:
+    """The end of a schedule."""
+    if may_be_growing(case):
+        return Advice(("ct",), "Larger, though by under 2 mm: another CT at 12 months", (12, 12))
+    return nothing(rule)
 
 
 def months_followed(case: Case) -> float:
@@ -116,4 +136,4 @@ def next_ct(case: Case, rule: str, *windows: Window, optional_from: int | None =
             optional = optional_from is not None and start >= optional_from
             months = int(round_half_up(start - elapsed)), int(round_half_up(end - elapsed))
             return Advice(("optional-ct" if optional else "ct",), rule, months)
-    return nothing(f"{rule}. The series is complete, without growth")
+    return finished(case, f"{rule}. The series is complete, without growth")

@@ -16,11 +16,11 @@ from scoring.guidelines.advice import (
     nothing,
     pet_negative,
     solid_part_has_grown,
+    volume_has_grown,
     work_up,
 )
 
 LOW_RISK, HIGH_RISK = 0.10, 0.70
-SIGNIFICANT_VOLUME_PERCENT = 25
 
 
 def advise(case: Case) -> Advice:
@@ -36,6 +36,8 @@ def _under(case: Case, size_mm: float, volume_mm3: float) -> bool:
 
 
 def _solid(case: Case) -> Advice:
+    if case["solid_part_appeared"]:
+        return work_up(case, "Subsolid nodule that has become solid: work-up")
     if _under(case, 5, 80):
         return _below_threshold(case)
     if growing := _growing(case):
@@ -47,21 +49,22 @@ def _solid(case: Case) -> Advice:
         return watched
     if had_pet(case):
         return _after_pet(case, watched)
-    if followed_for(case, 3):  # with earlier imaging, growth decides and not Brock
+    if followed_for(case, 12):  # with earlier imaging, growth decides and not Brock
         return watched
-    if case["brock"] is None:
-        return Advice(("pet-ct",), "Solid, 8 mm or 300 mm³ and up, Brock does not apply: PET/CT")
-    if case["brock"] >= LOW_RISK:
-        return Advice(("pet-ct",), "Solid, 8 mm or 300 mm³ and up, Brock 10% or more: PET/CT")
-    return replace(watched, rule=f"Brock under 10%. {watched.rule}")
+    if case["brock"] is not None and case["brock"] < LOW_RISK:
+        return replace(watched, rule=f"Brock under 10%. {watched.rule}")
+    why = "Brock does not apply" if case["brock"] is None else "Brock 10% or more"
+    if followed_for(case, 3):  # ours: a few stable months do not close the way to PET
+        return Advice(("ct", "pet-ct"), f"{watched.rule}. {why}: or PET/CT", watched.months)
+    return Advice(("pet-ct",), f"Solid, 8 mm or 300 mm³ and up, {why}: PET/CT")
 
 
 def _below_threshold(case: Case) -> Advice:
     size = "Solid, under 5 mm or 80 mm³"
     if case["new"]:
         return Advice(("ct",), f"{size}, but new: CT within 12 months", (3, 12))
-    if has_grown(case):
-        return Advice(("ct",), f"{size}, but grown by 2 mm: CT at 3 months", (3, 3))
+    if has_grown(case) or (volume_has_grown(case) and _doubles_fast(case)):
+        return Advice(("ct",), f"{size}, but growing: CT at 3 months", (3, 3))
     if case["cancer_history"]:
         rule = f"{size}, with a past or active cancer: consider follow-up"
         return next_ct(case, rule, (12, 12), optional_from=0)
@@ -71,10 +74,13 @@ def _below_threshold(case: Case) -> Advice:
 def _growing(case: Case) -> Advice | None:
     if case["volume_growth_percent"] is None:
         return work_up(case, "Clear growth, 2 mm or more: work-up") if has_grown(case) else None
-    if case["volume_growth_percent"] >= SIGNIFICANT_VOLUME_PERCENT:
-        fast = case["doubling_time_days"] <= 400
-        return work_up(case, "Volume doubling time of 400 days or less: work-up") if fast else None
+    if volume_has_grown(case) and _doubles_fast(case):
+        return work_up(case, "Volume doubling time of 400 days or less: work-up")
     return None
+
+
+def _doubles_fast(case: Case) -> bool:
+    return bool(case["doubling_time_days"] <= 400)
 
 
 def _surveillance(case: Case) -> Advice:
@@ -84,7 +90,7 @@ def _surveillance(case: Case) -> Advice:
         return next_ct(case, "Solid nodule: CT at 3 and 12 months", (3, 3), (12, 12))
     if case["volume_growth_percent"] is None:
         return next_ct(case, "Stable by diameter only: CT at 24 months", (24, 24))
-    if case["volume_growth_percent"] < SIGNIFICANT_VOLUME_PERCENT:
+    if not volume_has_grown(case):
         return nothing("Volume changed by under 25% in a year: discharge")
     if case["doubling_time_days"] <= 600:
         rule = "Volume doubling time of 400 to 600 days: yearly CT or biopsy, by preference"

@@ -8,6 +8,7 @@ from scoring.guidelines.advice import (
     Advice,
     Guideline,
     benign,
+    finished,
     followed_for,
     had_pet,
     has_grown,
@@ -67,6 +68,8 @@ def _solid(case: Case) -> Advice:
     band = _band(case)
     if has_grown(case):
         return work_up(case, "Solid nodule that has grown by 2 mm or more: work-up")
+    if case["solid_part_appeared"]:
+        return work_up(case, "Subsolid nodule that has become solid: work-up")
     if stable_for_two_years(case):
         return nothing("Solid nodule, stable for two years: no more follow-up")
     if like_a_lymph_node(case, case["mean_diameter_mm"]):
@@ -74,7 +77,7 @@ def _solid(case: Case) -> Advice:
             rule = "Perifissural nodule after a cancer: consider CT at 6–12 months"
             return next_ct(case, rule, (6, 12), optional_from=0)
         return nothing("Typical perifissural nodule: no follow-up")
-    if case["partial_scan"] and not case["days_followed"]:
+    if case["partial_scan"] and not case["days_followed"] and not had_pet(case):
         return _on_a_partial_scan(band)
     if band == "large":
         return _by_probability(case)
@@ -134,9 +137,12 @@ def _subsolid(case: Case) -> Advice:
     if has_grown(case):
         if part_solid:
             return work_up(case, "Part-solid nodule that has grown by 2 mm or more: work-up")
+        if small:  # ours: too small to operate on without another look
+            rule = "Ground-glass that has grown but is under 6 mm: CT, or consider resection"
+            return Advice(("ct", "resection"), rule, (6, 12))
         return Advice(("resection",), "Ground-glass nodule that has grown: consider resection")
     if followed_for(case, 60):
-        return nothing("Subsolid nodule, stable for five years: no more follow-up")
+        return finished(case, "Subsolid nodule, stable for five years: no more follow-up")
     if small:
         return _small_subsolid(case)
     return _part_solid(case) if part_solid else _ground_glass(case)
@@ -163,7 +169,7 @@ def _ground_glass(case: Case) -> Advice:
 
 
 def _part_solid(case: Case) -> Advice:
-    if case["lobulated"] or case["cyst"] or case["vacuole"]:
+    if case["lobulated"] or case["cyst"]:
         return work_up(case, "Part-solid with a lobulated or cystic form: work-up")
     solid_mm = round_half_up(case["solid_part_mm"])
     if solid_mm > 8:

@@ -1,5 +1,7 @@
 """Lung-RADS v2022: a nodule's category, and what each category asks for."""
 
+import math
+
 from scoring.case import Case
 from scoring.guidelines.advice import (
     EARLY_MONTHS,
@@ -87,17 +89,20 @@ def _by_size(case: Case, prefix: str = "") -> str:
 
 def _nodule(case: Case) -> Verdict:
     kind = case["composition"].capitalize()
-    if growing := _growing(case):
+    settled = _no_larger_than_last_time(case)
+    # Growth that has already raised the category does not count again.
+    if not (settled and case["prior_category"] not in ("1", "2")) and (growing := _growing(case)):
         return growing, f"{kind} nodule, growing"
     if kind == "Solid" and like_a_lymph_node(case, round_half_up(case["mean_diameter_mm"], 1)):
         return "2", "Typical juxtapleural nodule under 10 mm"
     if case["new"]:
         return _new(case), f"{kind} nodule, new"
     by_size = _by_size(case)
-    if (case["growth_mm"] or 0) > GROWTH_ABOVE_MM:
+    if not settled and (case["growth_mm"] or 0) > GROWTH_ABOVE_MM:
         if kind == "Ground-glass":
             return "2", "Ground-glass nodule, growing slowly"
-        return by_size, f"{kind} nodule, growing slowly (it may be classed 4B), by size"
+        category = max(by_size, _stepped(case), key=_rank) if _compared(case) else by_size
+        return category, f"{kind} nodule, growing slowly (it may be classed 4B)"
     if not _compared(case):
         return by_size, f"{kind} nodule, by size at baseline"
     return _not_growing(case, by_size, kind)
@@ -118,6 +123,7 @@ def _by_active_solid_part(case: Case) -> str:
 def _growing(case: Case) -> str | None:
     grown = (case["growth_mm_in_year"] or 0) > GROWTH_ABOVE_MM
     if case["composition"] == "solid":
+        grown = grown or case["solid_part_appeared"]
         return ("4B" if _reaches(case, 8) else "4A") if grown else None
     if case["composition"] == "ground-glass":
         return _by_size(case) if grown else None
@@ -131,6 +137,17 @@ def _compared(case: Case) -> bool:
     """Whether it is known not to have grown since a dated scan with a category."""
     measured = case["growth_mm"] is not None or case["reported_change"] is not None
     return measured and case["prior_category"] not in (None, "0") and _months_since_prior(case) > 0
+
+
+def _no_larger_than_last_time(case: Case) -> bool:
+    sizes = ["long_axis_mm", "mean_diameter_mm"]
+    if case["composition"] == "part-solid" or case.get("solid_part_appeared"):
+        sizes.append("solid_part_mm")
+    return (
+        all(case.get(name, math.inf) <= case.get(f"prior_{name}", 0) for name in sizes)
+        and _compared(case)
+        and case["reported_change"] != "larger"
+    )
 
 
 def _months_since_prior(case: Case) -> float:

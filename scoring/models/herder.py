@@ -5,6 +5,8 @@ from scoring.models.mayo import MAYO
 from scoring.models.model import Model, Term, by_value
 from scoring.models.population import no_size, recent_cancer
 
+_MAYO_WEIGHT = 3.691  # of a fraction, as the paper's nomogram shows
+
 
 def uptake_from_suv(suv_max: float) -> str:
     """A later proxy for the visual scale (Mourato et al., Radiol Bras 2020;53:1)."""
@@ -20,6 +22,12 @@ def _by_suv(case: Case) -> str | None:
     return "Uptake is taken from SUVmax bands, not from the visual scale" if derived else None
 
 
+def _over_mayos_range(case: Case, unknown: list[str]) -> list[float]:
+    mayo = MAYO.score(case, even_if_excluded=True)
+    unknown += mayo.unknown
+    return [_MAYO_WEIGHT * end for end in (mayo.low, mayo.high) if end is not None]
+
+
 HERDER = Model(
     id="herder",
     name="Herder",
@@ -32,7 +40,8 @@ HERDER = Model(
         Term(
             "Mayo probability",
             tuple(name for term in MAYO.terms for name in term.inputs),
-            lambda case: 3.691 * MAYO.probability(case),  # a fraction, as the nomogram shows
+            lambda case: _MAYO_WEIGHT * MAYO.probability(case),
+            _over_mayos_range,
         ),
         by_value("fdg_uptake", {"faint": 2.322, "moderate": 4.617, "intense": 4.771}),
     ),

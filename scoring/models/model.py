@@ -14,9 +14,12 @@ Check = Callable[[Case], str | None]
 
 
 class Term(Struct, frozen=True):
+    """`ends` finds its extremes over unknown inputs, where trying every mixture would be slow."""
+
     label: str
     inputs: tuple[str, ...]
     log_odds: Callable[[Case], float]
+    ends: Callable[[Case, list[str]], list[float]] | None = None
 
 
 def per_unit(name: str, weight: float, *, centre: float = 0) -> Term:
@@ -75,7 +78,9 @@ class Model(Struct, frozen=True, kw_only=True):
             try:
                 least = most = term.log_odds(case)
             except UnknownFactError:
-                values = explore(term.log_odds, case, unknown)
+                values = (
+                    term.ends(case, unknown) if term.ends else explore(term.log_odds, case, unknown)
+                )
                 least, most = min(values), max(values)
             contributions.append(Contribution(term.label, term.inputs, least, most))
             low += least
