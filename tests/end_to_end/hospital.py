@@ -56,6 +56,15 @@ class Hospital:
         self.finish_writing()
         return self.ehr.search(f"RiskAssessment?subject=Patient/{patient_id}")
 
+    def written(self) -> list[Json]:
+        """Everything that we have put on the server, with its versions."""
+        self.finish_writing()
+        return self.ehr.search("RiskAssessment") + self.ehr.search("Provenance")
+
+    def remove(self, *resources: Json) -> None:
+        for it in resources:
+            self.ehr.client.delete(f"{it['resourceType']}/{it['id']}").raise_for_status()
+
     def assessments(self, patient_id: str) -> list[Assessment]:
         """As the ledger holds them, oldest first."""
         with self.ledger.database.snapshot() as connection:

@@ -30,12 +30,6 @@ def rescan(hospital, patient_id):
     return grown
 
 
-def written(hospital):
-    """Everything that we have put on the server, with its versions."""
-    hospital.finish_writing()
-    return hospital.ehr.search("RiskAssessment") + hospital.ehr.search("Provenance")
-
-
 def assert_papers_figure(hospital, patient_id, cards):
     (card,) = cards
     assert f"{PAPERS_PERCENT}%" in card["summary"] + card["detail"]
@@ -54,8 +48,7 @@ def test_with_full_prefetch(hospital):
 def test_what_was_prefetched_is_not_fetched_again(hospital):
     patient = admit(hospital, "unfetched")
     prefetch = hospital.prefetch(patient)
-    for entry in prefetch["nodules"]["entry"]:
-        hospital.ehr.client.delete(f"Observation/{entry['resource']['id']}").raise_for_status()
+    hospital.remove(*(it["resource"] for it in prefetch["nodules"]["entry"]))
 
     assert_papers_figure(hospital, patient, hospital.view(patient, prefetch=prefetch))
 
@@ -94,7 +87,7 @@ def test_three_validators_accept_what_we_write_and_suggest(hospital, validate_fh
     hospital.view(patient)
 
     orders = [action["resource"] for it in card["suggestions"] for action in it["actions"]]
-    resources = written(hospital) + orders
+    resources = hospital.written() + orders
 
     kinds = {(it["resourceType"], it.get("status")) for it in resources}
     assert kinds >= {
@@ -119,13 +112,13 @@ def test_every_basis_is_a_resource_on_the_server(hospital):
 def test_a_repeated_call_writes_nothing_new(hospital):
     patient = admit(hospital, "repeated")
     hospital.view(patient)
-    before = written(hospital)
+    before = hospital.written()
 
     hospital.view(patient)
     cards = hospital.view(patient, prefetch=hospital.prefetch(patient))
 
     assert_papers_figure(hospital, patient, cards)
-    assert written(hospital) == before
+    assert hospital.written() == before
     assert len(hospital.assessments(patient)) == 1
 
 
