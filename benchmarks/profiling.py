@@ -11,7 +11,8 @@ from pathlib import Path
 from benchmarks.measure import Case, Timing, take_turn
 from benchmarks.report import print_table
 
-ROWS = 40
+ROWS = 30
+OURS = re.compile(r"\((cds_service|mappings|scoring)/")
 
 
 def print_profile(case: Case, seconds: int) -> None:
@@ -21,7 +22,8 @@ def print_profile(case: Case, seconds: int) -> None:
     take_turn(case, 1, Timing())  # to warm up
     with tempfile.NamedTemporaryFile("r") as stacks:
         options = f"--pid {case.server.pid} --duration {seconds} --rate 250 --format raw --function"
-        command = [py_spy, "record", *options.split(), "--output", stacks.name]
+        # Pausing the server would move each sample to the next switch between its threads.
+        command = [py_spy, "record", "--nonblocking", *options.split(), "--output", stacks.name]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as sampler:
             take_turn(case, seconds, Timing())
         if sampler.returncode:
@@ -35,7 +37,8 @@ def _print_shares(stacks: str) -> None:
         frames = stack.split(";")
         own[frames[-1]] += int(samples)
         within.update(dict.fromkeys(frames, int(samples)))
-    print(f"{own.total():,} samples. Waiting for the disk or the GIL can be among them.\n")
+    print(f"{own.total():,} samples. On a busy machine, waiting for a core is among them.\n")
+    within = Counter({name: n for name, n in within.items() if OURS.search(name)})
     for title, counts in (("Its own code", own), ("With what it calls", within)):
         rows = ([f"`{name}`", f"{n / own.total():.1%}"] for name, n in counts.most_common(ROWS))
         print_table(["Function", title], rows)

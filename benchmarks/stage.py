@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.stub_ehr import run_stub_ehr
 from cds_service.auth.signing import SigningKey
-from tests.rigs.servers import NODULE_CDS, Server, run_server
+from tests.rigs.servers import Server, run_server
 from tests.rigs.service import run_service
 
 ROOT = Path(__file__).parents[1]
@@ -37,12 +37,13 @@ class Stage:
         return self._servers[name]
 
     def _run(self, name: str) -> AbstractContextManager[Server]:
-        dev = [NODULE_CDS, "serve", "--dev", "--database", f"sqlite:///{self._folder / name}.db"]
+        database = f"sqlite:///{self._folder / name}.db"
+        dev = [sys.executable, "-m", "benchmarks.serve_dev", "--dev", "--database", database]
         match name:
             case "open":
-                return run_server([*dev, "--no-write-back"])
+                return run_server([*dev, "--no-write-back"], cwd=ROOT)
             case "writing":
-                return run_server(dev)
+                return run_server(dev, cwd=ROOT)
             case "signed":
                 return run_service(self._folder, self.ehr.url, [*KEYS.values()], write_back="off")
             case "floor":
