@@ -16,6 +16,7 @@ from cds_service.config import Settings
 from cds_service.errors import RefusalError
 from cds_service.hooks import routes as hooks
 from cds_service.hooks import schemas
+from cds_service.pages import render
 from cds_service.runtime import Clock, Runtime, utc_now
 from cds_service.web import Guard, refusal_response
 
@@ -50,7 +51,7 @@ def create_app(
         redoc_url=None,
         exception_handlers={HTTPException: _no_such_route},
     )
-    for router in (hooks.router, score.router, status.router):
+    for router in (hooks.router, score.router, status.router, render.router):
         app.include_router(router)
     app.add_middleware(Guard)
     if settings.cors_origins:
