@@ -12,6 +12,8 @@ from starlette.exceptions import HTTPException
 
 from cds_service import status
 from cds_service.api import score
+from cds_service.audit import capabilities
+from cds_service.audit import routes as audit
 from cds_service.config import Settings
 from cds_service.errors import RefusalError
 from cds_service.hooks import routes as hooks
@@ -27,6 +29,7 @@ class App(FastAPI):
         components = document.setdefault("components", {})
         components.setdefault("schemas", {}).update(schemas.components())
         components.setdefault("securitySchemes", {}).update(schemas.SECURITY_SCHEMES)
+        components["securitySchemes"].update(capabilities.SECURITY_SCHEMES)
         return document
 
 
@@ -51,7 +54,7 @@ def create_app(
         redoc_url=None,
         exception_handlers={HTTPException: _no_such_route},
     )
-    for router in (hooks.router, score.router, status.router, render.router):
+    for router in (hooks.router, audit.router, score.router, status.router, render.router):
         app.include_router(router)
     app.add_middleware(Guard)
     if settings.cors_origins:

@@ -8,6 +8,7 @@ import httpx
 from starlette.requests import Request
 
 from cds_service.auth.backend import public_jwks
+from cds_service.auth.bearer import BearerVerifier
 from cds_service.auth.client_jwt import ClientVerifier
 from cds_service.config import Settings
 from cds_service.ehr.gather import Gatherer
@@ -32,8 +33,15 @@ class Runtime:
         self.pools = Pools(settings.sites, transport=transport)
         self.gatherer = Gatherer()
         self.ledger = Ledger.open(settings.database)
-        self.clients = ClientVerifier(settings, self.pools, self.ledger.claim_jti)
+        self.clients = ClientVerifier(settings, self.pools, self._claim_jti)
+        self.auditors = BearerVerifier(settings, self.pools)
         self.write_back = WriteBack(self.ledger, settings.sites, self.pools)
+
+    async def _claim_jti(self, site_id: str, jti: str, expires_at: dt.datetime) -> bool:
+        """A call's first use of the ledger. If that hangs, there is still time to say so."""
+        [deadline_ms] = (it.deadline_ms for it in self.settings.sites if it.id == site_id)
+        timeout = 0.9 * deadline_ms / 1000
+        return await self.ledger.claim_jti(site_id, jti, expires_at, timeout=timeout)
 
     async def __aenter__(self) -> Self:
         self.write_back.start()
