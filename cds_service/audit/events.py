@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import msgspec
 from sqlalchemy import ColumnElement, and_, func, or_
 
 from cds_service.ledger.records import (
@@ -90,8 +91,8 @@ def _text(record: Stored) -> str:
             comment = f": {it.comment}" if it.comment else ""
             return f"Card {it.card} was {it.outcome}{reason} at {it.at.isoformat()}{comment}"
         case Correction():
-            value = "unknown" if it.fact.value is None else it.fact.value
-            return f"{it.name} of {it.finding or 'the patient'} was corrected to {value}"
+            stated = (f"{name} {value!r}" for name, value in msgspec.to_builtins(it).items())
+            return f"A clinician's correction: {', '.join(stated)}"
         case Retirement():
             successor = f", and {it.successor} replaces it" if it.successor else ""
             return f"Assessment {it.assessment} no longer stands ({it.why}){successor}"

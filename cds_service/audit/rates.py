@@ -10,7 +10,7 @@ from sqlalchemy import Connection, or_, select
 from cds_service.audit.auditor import Auditor
 from cds_service.audit.events import has_code
 from cds_service.config import Hook
-from cds_service.ledger.records import Card, Feedback, decode_summary
+from cds_service.ledger.records import Card, Feedback, decode_summary, latest_feedback
 from cds_service.ledger.schema import chains, from_micros, records
 from cds_service.ledger.search import Scope
 from scoring.care import Reason
@@ -66,12 +66,7 @@ def _counted(connection: Connection, site: str) -> Iterator[tuple[int, list[str]
         ordered = query.where(records.c.chain.in_(some)).order_by(records.c.chain, records.c.seq)
         for _, chain in groupby(connection.execute(ordered), lambda row: row.chain):
             history = [(row.at, decode_summary(row.kind, row.summary)) for row in chain]
-            answers = {
-                it.card: it
-                for it in sorted(
-                    (it for _, it in history if isinstance(it, Feedback)), key=lambda it: it.at
-                )
-            }
+            answers = latest_feedback(it for _, it in history if isinstance(it, Feedback))
             for at, it in history:
                 if isinstance(it, Card):
                     yield at, _measures(it, answers.get(it.uuid))

@@ -21,6 +21,7 @@ from cds_service.ledger.records import (
     Mode,
     Queued,
     Retirement,
+    latest_feedback,
 )
 from cds_service.ledger.schema import from_micros, risks
 from cds_service.ledger.statements import Row
@@ -66,7 +67,7 @@ class Book:
 
     def shown(self) -> tuple[Shown, ...]:
         """Every card, oldest first, with its latest feedback."""
-        answers = {it.card: it for it in sorted(self.chain.all(Feedback), key=lambda it: it.at)}
+        answers = latest_feedback(self.chain.all(Feedback))
         return tuple(
             replace(card.shown, outcome=it.outcome, reason=it.reason, answered_at=it.at)
             if (it := answers.get(card.uuid))

@@ -1,6 +1,7 @@
 """What each kind of record holds. This is the stored format: add fields only with defaults."""
 
 import datetime as dt
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import msgspec
@@ -114,6 +115,11 @@ class Feedback(Struct, frozen=True, omit_defaults=True):
     reason: Reason | None = None
     comment: str | None = None
     accepted_suggestions: tuple[str, ...] = ()
+
+
+def latest_feedback(feedback: Iterable[Feedback]) -> dict[str, Feedback]:
+    """By card. The EHR's time decides, since feedback can reach us in any order."""
+    return {it.card: it for it in sorted(feedback, key=lambda it: it.at)}
 
 
 class Erasure(Struct, frozen=True):
