@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from scoring.assessment import Assessment, Measurement, NoduleAssessment
 from scoring.chart import Chart, Correction
 from scoring.completion import complete_patient
+from scoring.corrections import Standing, closed
 from scoring.decision import decide
 from scoring.description import describe
 from scoring.exams import exams_of
 from scoring.facts import Facts, ends_of, number_of, recorded, value_of
 from scoring.guidelines.advice import UNREQUIRED
 from scoring.guidelines.lung_rads import LUNG_RADS
-from scoring.history import history_on
 from scoring.matching import size_of
 from scoring.policy import Policy
 from scoring.question import ask
@@ -23,20 +23,17 @@ from scoring.tracking import Nodule, track
 def assess(
     chart: Chart, corrections: Sequence[Correction], policy: Policy, as_of: dt.date
 ) -> Assessment:
-    findings = [it for it in chart.findings if it.at is None or it.at.date() <= as_of]
-    corrected = {
-        it.finding: _corrected(corrections, it.finding) for it in corrections if it.finding
-    }
+    standing = Standing(chart, corrections, as_of)
+    findings = [it for it in standing.findings if it.at is None or it.at.date() <= as_of]
 
     def patient_on(day: dt.date) -> Facts:
-        stated = history_on(chart, day, as_of) | chart.facts | _corrected(corrections, None)
-        return complete_patient(stated, chart.unread)
+        return complete_patient(standing.patient_on(day), chart.unread)
 
     def judge(nodule: Nodule, verdict: Facts) -> NoduleAssessment:
         scanned = nodule.latest.at.date() if nodule.latest.at else None
         return _assess_nodule(nodule, patient_on(scanned or as_of), verdict, policy, as_of)
 
-    pairs = [(judge(nodule, {}), nodule) for nodule in track(exams_of(findings, corrected))]
+    pairs = [(judge(nodule, {}), nodule) for nodule in track(exams_of(findings, standing))]
     pairs.sort(key=lambda pair: _suspicion(pair[0]))
     # The radiologist's verdict on an exam belongs to its most suspicious nodule.
     results, claimed = [], set()
@@ -45,7 +42,8 @@ def assess(
         owns_verdict = first and not _overtaken(nodule, [it for _, it in pairs])
         claimed.add(id(nodule.exam))
         results.append(judge(nodule, nodule.exam.verdict) if owns_verdict else result)
-    results.sort(key=_suspicion)
+    # Only now, or closing a nodule would pass its verdict on to another.
+    results = sorted(map(closed, results), key=_suspicion)
 
     return Assessment(
         chart.patient,
@@ -71,10 +69,6 @@ def _overtaken(nodule: Nodule, nodules: list[Nodule]) -> bool:
     )
 
 
-def _corrected(corrections: Sequence[Correction], finding: str | None) -> Facts:
-    return {it.name: it.fact for it in corrections if it.finding == finding}
-
-
 def _assess_nodule(
     nodule: Nodule, patient: Facts, verdict: Facts, policy: Policy, as_of: dt.date
 ) -> NoduleAssessment:
@@ -93,6 +87,7 @@ def _assess_nodule(
     else:
         question = ask(decision, guideline, policy)
 
+    latest = nodule.latest.finding
     return NoduleAssessment(
         nodule.id,
         scanned,
@@ -113,7 +108,7 @@ def _assess_nodule(
             )
             for scan in nodule.scans
         ),
-        nodule.latest.finding is not None and nodule.latest.finding.origin == "text",
+        latest is not None and latest.origin == "text" and not latest.confirmed,
     )
 
 

@@ -49,6 +49,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     that there is a nodule, as a problem list does. `exam_facts` are the radiologist's verdict on
     the whole exam (`reported_*`), which belongs to its most suspicious nodule. A description that
     is not `complete` could not all be read, so its silence means unknown.
+
+    Only a correction makes it `confirmed`, or names the `nodule` that it shows.
     """
 
     id: str
@@ -59,6 +61,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     tracking: tuple[str, ...] = ()
     exam_facts: Facts = {}
     complete: bool = True
+    confirmed: bool = False
+    nodule: str | None = None
 
 
 class Problem(Struct, frozen=True):
@@ -88,8 +92,30 @@ class Chart(Struct, frozen=True, omit_defaults=True):
 
 
 class Correction(Struct, frozen=True, omit_defaults=True):
-    """A clinician's word on a fact of one finding or, without a finding, of the patient."""
+    """One act of a clinician, `by` whom and `on` which day. `scoring.corrections` applies it.
 
-    name: str
-    fact: Fact
-    finding: str | None = None
+    fact      `name` is `fact` in `findings`, or without them of the patient at the scan of
+              `scanned`. With no `fact`, what the chart says of it is struck out.
+    confirm   Our reading of the text behind `findings` is right.
+    add       `added` is a finding that the chart lacks. `links` say whose it is.
+    reject    `findings` are no lung nodule.
+    link      `links` give the id of the nodule that each of some findings shows.
+    unlink    The same, and `findings` are not the nodule that their reports compared them with.
+    close     Follow-up ends with `findings`. Their fact `closed` holds the reason.
+    withdraw  The correction numbered `withdraws` no longer counts.
+
+    `read_as` notes what each finding said at the time, and `comment` is the author's own text.
+    """
+
+    name: str = ""
+    fact: Fact | None = None
+    findings: tuple[str, ...] = ()
+    act: Literal["fact", "confirm", "add", "reject", "link", "unlink", "close", "withdraw"] = "fact"
+    added: Finding | None = None
+    links: dict[str, str] = {}
+    withdraws: int | None = None
+    scanned: dt.date | None = None
+    read_as: dict[str, str] = {}
+    comment: str = ""
+    by: str = ""
+    on: dt.date | None = None

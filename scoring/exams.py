@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from scoring.chart import Finding
 from scoring.completion import is_avid
+from scoring.corrections import Standing, Word
 from scoring.facts import Facts, assumed, between, ends_of, recorded, value_of
 from scoring.matching import Look, calcified_or_fatty, match, size_of
 from scoring.measures import SMALL_MM
@@ -26,16 +27,13 @@ class Exam(Struct, frozen=True):
     verdict: Facts
 
 
-def exams_of(findings: Sequence[Finding], corrected: dict[str, Facts]) -> list[Exam]:
-    """Oldest first. A mere mention counts only where no nodule is described.
-
-    `corrected` holds what clinicians said of a finding, by its id.
-    """
+def exams_of(findings: Sequence[Finding], standing: Standing) -> list[Exam]:
+    """Oldest first, as corrected. A mere mention counts only where no nodule is described."""
     described = [it for it in findings if it.origin != "mention"]
     if not described and findings:
         described = [min(findings, key=lambda it: (it.at or _UNDATED, it.id))]
     described.sort(key=lambda it: (_day(it), _ORIGINS.index(it.origin), it.exam, it.id))
-    return [_exam(list(same_day), corrected) for _, same_day in groupby(described, key=_day)]
+    return [_exam(list(same_day), standing) for _, same_day in groupby(described, key=_day)]
 
 
 def looks(findings: Sequence[Finding]) -> list[Look]:
@@ -47,12 +45,15 @@ def _day(finding: Finding) -> tuple[dt.date, str]:
     return (finding.at.date(), "") if finding.at else (dt.date.min, finding.exam)
 
 
-def _exam(findings: list[Finding], corrected: dict[str, Facts]) -> Exam:
-    merged, words = _one_per_nodule(findings, corrected)
+def _exam(findings: list[Finding], standing: Standing) -> Exam:
+    heard = [(it, standing.word_on(ids)) for it, ids in _one_per_nodule(findings)]
+    words = [word for _, word in heard if not word.rejected]
+    merged = [_corrected(it, word) for it, word in heard if not word.rejected]
     shared: Facts = {}
     for finding in reversed(findings):
         shared |= finding.exam_facts
     verdict = {name: shared.pop(name) for name in _VERDICT if name in shared}
+    verdict = {name: it for name, it in verdict.items() if all(name not in w.facts for w in words)}
     for facts in (verdict, *(it.facts for it in merged)):
         if category := facts.get("reported_category"):  # only screening is given one
             shared.setdefault("setting", assumed("screening", *category.sources))
@@ -62,35 +63,29 @@ def _exam(findings: list[Finding], corrected: dict[str, Facts]) -> Exam:
     count = _count(present)
     return Exam(
         tuple(
-            replace(it, facts=shared | _company(it, present) | it.facts | count | word)
+            replace(it, facts=_overruled(shared | _company(it, present) | it.facts | count, word))
             for it, word in zip(merged, words, strict=True)
         ),
         verdict,
     )
 
 
-def _one_per_nodule(
-    findings: list[Finding], corrected: dict[str, Facts]
-) -> tuple[list[Finding], list[Facts]]:
-    """Each nodule's description, and the corrections to any of the findings that went into it."""
+def _one_per_nodule(findings: list[Finding]) -> list[tuple[Finding, list[str]]]:
+    """Each nodule's description, and the ids of the findings that went into it."""
     merged: list[Finding] = []
-    words: list[Facts] = []
+    ids: list[list[str]] = []
     for _, group in groupby(findings, key=lambda it: (it.origin, it.exam)):
-        others = [_corrected(it, corrected.get(it.id, {})) for it in _without_repeats(list(group))]
+        others = _without_repeats(list(group))
         matches = match(looks(merged), looks(others), one_exam=True) if merged else {}
         for j, other in enumerate(others):
-            found, word = matches.get(j), corrected.get(other.id, {})
-            if found is None or found.earlier is None:
+            found = matches.get(j)
+            if found is None or found.earlier is None or (found.rivals and stands_out(other)):
                 merged.append(other)
-                words.append(word)
+                ids.append([other.id])
             elif not found.rivals:
-                i = found.earlier
-                words[i] = word | words[i]
-                merged[i] = _corrected(_merge(merged[i], other), words[i])
-            elif stands_out(other):
-                merged.append(other)
-                words.append(word)
-    return merged, words
+                merged[found.earlier] = _merge(merged[found.earlier], other)
+                ids[found.earlier].append(other.id)
+    return list(zip(merged, ids, strict=True))
 
 
 def stands_out(finding: Finding) -> bool:
@@ -99,8 +94,15 @@ def stands_out(finding: Finding) -> bool:
     return size_of(finding.facts) is None and (larger or is_avid(finding.facts))
 
 
-def _corrected(finding: Finding, word: Facts) -> Finding:
-    return replace(finding, facts=_without_size(finding.facts, word) | word) if word else finding
+def _corrected(finding: Finding, word: Word) -> Finding:
+    facts = _overruled(_without_size(finding.facts, _overruled({}, word)), word)
+    return replace(finding, facts=facts, confirmed=word.confirmed, nodule=word.nodule)
+
+
+def _overruled(facts: Facts, word: Word) -> Facts:
+    if not word.facts:
+        return facts
+    return {name: fact for name, fact in (facts | word.facts).items() if fact}
 
 
 def _without_size(lesser: Facts, better: Facts) -> Facts:

@@ -52,17 +52,22 @@ def track(exams: list[Exam]) -> list[Nodule]:
     """An exam that is silent about a nodule leaves it as it was."""
     nodules: list[Nodule] = []
     for exam in exams:
-        present = [it for it in nodules if not value_of(it.latest.facts, "resolved")]
+        free, linked = _follow_links(nodules, exam)
+        present = [
+            it
+            for it in nodules
+            if it.id not in linked and not value_of(it.latest.facts, "resolved")
+        ]
         known = [
             Look.of(it.latest.facts, _tracking(it), dated=it.latest.at is not None)
             for it in present
         ]
-        matches = match(known, looks(exam.findings), one_exam=False) if present else {}
+        matches = match(known, looks(free), one_exam=False) if present else {}
         pasts = {
             key: _shared_past([present[i] for i in key[0]], maybe_new=key[1])
             for key in {(it.rivals, it.maybe_new) for it in matches.values() if it.rivals}
         }
-        for j, finding in enumerate(exam.findings):
+        for j, finding in enumerate(free):
             found = matches.get(j, Match(None))
             if _changes_nothing(finding, found):
                 continue
@@ -76,6 +81,26 @@ def track(exams: list[Exam]) -> list[Nodule]:
                 nodule.latest = Scan(None, appearance)
             _add(nodule, finding, exam)
     return nodules
+
+
+def _follow_links(nodules: list[Nodule], exam: Exam) -> tuple[list[Finding], set[str]]:
+    """Adds each finding that a clinician has placed. Gives the others, and the nodules taken."""
+    by_id = {it.id: it for it in nodules}
+    free, linked = [], set()
+    for finding in exam.findings:
+        name = finding.nodule or finding.id
+        if name in by_id:  # it was seen before, whatever its report says
+            facts = _only(finding.facts, finding.facts.keys() - {"new"})
+            _add(by_id[name], replace(finding, facts=facts), exam)
+        elif finding.nodule:
+            by_id[name] = Nodule(name, [], [], Scan(None, {}), exam)
+            nodules.append(by_id[name])
+            _add(by_id[name], finding, exam)
+        else:
+            free.append(finding)
+            continue
+        linked.add(name)
+    return free, linked
 
 
 def _changes_nothing(finding: Finding, found: Match) -> bool:

@@ -12,6 +12,15 @@ ACTIONS = (
 )  # fmt: skip
 CATEGORIES = ("0", "1", "2", "3", "4A", "4B", "4X")
 LOBES = ("RUL", "RML", "RLL", "LUL", "lingula", "LLL")
+# Why a clinician may close a nodule's follow-up.
+CLOSURES = {
+    "benign": "the nodule is benign",
+    "cancer": "a cancer was diagnosed",
+    "elsewhere": "it is followed elsewhere",
+    "declined": "the patient declines",
+    "unfit": "it would not change treatment",
+    "other": "for another reason",
+}
 
 
 class ImplausibleValueError(ValueError):
@@ -142,9 +151,10 @@ CHANGE: dict[str, Spec] = {
     "days_since_prior": _number("Time since the earlier CT", "days", 0.5, 20_000),
 }
 
-# Computed from the others, and never taken from a source.
+# Computed from the others or set by a correction, and never taken from a source.
 DERIVED: dict[str, Spec] = {
     "volume_only": _flag("Measured by volume alone", None),
+    "closed": _choice("Closed by a clinician", *CLOSURES),
     "outdated": _flag("Last scan is out of date", None),
     "days_followed": _number("Time since the first CT", "days", 0, 1e6),
     "growth_mm": _number("Largest growth from any earlier CT", "mm", 0, 200, 0, 1.6, 2, 10),

@@ -1,8 +1,10 @@
 """The words for steps and probabilities, shared by cards, pages and reports."""
 
 from scoring.assessment import NoduleAssessment, Score
-from scoring.facts import Fact, ends_of, value_of
-from scoring.vocabulary import SPECS
+from scoring.care import day_in_words
+from scoring.chart import Correction
+from scoring.facts import Fact, Source, ends_of, value_of
+from scoring.vocabulary import CLOSURES, SPECS
 
 _STEPS = {
     "none": "no follow-up",
@@ -16,6 +18,33 @@ _STEPS = {
     "specialist": "specialist review",
 }
 CT_ACTIONS = ("optional-ct", "ct", "screening-ct")
+_SOURCES = {
+    "Condition": "problem list",
+    "DiagnosticReport": "report",
+    "DocumentReference": "report",
+    "FamilyMemberHistory": "family history",
+    "ImagingStudy": "scan",
+    "Observation": "result",
+    "Patient": "demographics",
+    "Procedure": "procedure",
+}
+_TOPICS = {
+    "patient": "age and sex",
+    "smoking": "smoking history",
+    "conditions": "the problem list",
+    "family": "family history",
+    "findings": "imaging results",
+}
+_ACTS = {
+    "confirm": "The reading of the report was confirmed",
+    "reject": "A nodule was rejected",
+    "link": "Scans were linked as one nodule",
+    "unlink": "Scans were unlinked into two nodules",
+}
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def step(action: str, months: tuple[int, int] | None = None) -> str:
@@ -54,6 +83,8 @@ def fact_value(name: str, fact: Fact) -> str:
     spec = SPECS[name]
     if spec.kind == "flag":
         return "unknown" if fact.value is None else "yes" if fact.value else "no"
+    if name == "reported_action" and fact.value:
+        return step(str(fact.value))
     if spec.kind == "choice":
         return str(fact.value or " or ".join(map(str, fact.within)) or "unknown")
     ends = ends_of(fact)
@@ -73,3 +104,32 @@ def nodule_name(nodule: NoduleAssessment) -> str:
         "mass" if size and size[0] > 30 else "nodule",
     ]
     return " ".join(str(word) for word in words if word)
+
+
+def source_name(source: Source) -> str:
+    """Such as "report, 1 Feb 2027"."""
+    kind = source.reference.partition("/")[0]
+    return _SOURCES.get(kind, kind) + (f", {day_in_words(source.date)}" if source.date else "")
+
+
+def topics(unread: tuple[str, ...]) -> str:
+    return ", ".join(_TOPICS[topic] for topic in unread)
+
+
+def log_odds(low: float, high: float) -> str:
+    low, high = low + 0.0, high + 0.0  # no "-0.00"
+    return f"{low:+.2f}" if low == high else f"{low:+.2f} to {high:+.2f}"
+
+
+def correction(it: Correction) -> str:
+    """What was done, without its author's comment."""
+    if it.act == "fact":
+        done = f"set to {fact_value(it.name, it.fact)}" if it.fact else "struck out"
+        return f"{SPECS[it.name].label} was {done}"
+    if it.act == "close" and it.fact:
+        return f"Follow-up was closed: {CLOSURES[str(it.fact.value)]}"
+    if it.added:
+        what = "A scan done elsewhere" if len(it.links) > 1 else "A nodule"
+        size = fact_value("long_axis_mm", it.added.facts["long_axis_mm"])
+        return f"{what} was added: {size} on {day_in_words(it.added.at and it.added.at.date())}"
+    return _ACTS.get(it.act) or f"Correction {it.withdraws} was withdrawn"

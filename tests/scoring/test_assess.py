@@ -292,7 +292,7 @@ def test_a_corrected_size_replaces_every_size_of_either_source(finding):
     (found,) = nodules(
         seen(0, 21, mean_diameter_mm=20, volume_mm3=4000),
         seen(0, 21, name="text", origin="text"),
-        corrections=[Correction("long_axis_mm", recorded(7), finding)],
+        corrections=[Correction("long_axis_mm", recorded(7), (finding,))],
     )
     assert step(found) == ct(6, 12)
     assert "volume_mm3" not in found.facts
