@@ -6,7 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 import httpx
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
 from starlette.exceptions import HTTPException
 
@@ -18,7 +18,7 @@ from cds_service.config import Settings
 from cds_service.errors import RefusalError
 from cds_service.hooks import routes as hooks
 from cds_service.hooks import schemas
-from cds_service.pages import render
+from cds_service.pages import calculator, render
 from cds_service.runtime import Clock, Runtime, utc_now
 from cds_service.web import Guard, refusal_response
 
@@ -34,9 +34,16 @@ class App(FastAPI):
 
 
 def create_app(
-    settings: Settings, *, transport: httpx.AsyncBaseTransport | None = None, clock: Clock = utc_now
+    settings: Settings,
+    *,
+    transport: httpx.AsyncBaseTransport | None = None,
+    clock: Clock = utc_now,
+    home: APIRouter = calculator.home,
 ) -> FastAPI:
-    """The ledger is opened when the app starts. Tests replace the `transport` and the `clock`."""
+    """The ledger is opened when the app starts. Tests replace the `transport` and the `clock`.
+
+    `home` serves `/`.
+    """
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -54,7 +61,15 @@ def create_app(
         redoc_url=None,
         exception_handlers={HTTPException: _no_such_route},
     )
-    for router in (hooks.router, audit.router, score.router, status.router, render.router):
+    for router in (
+        hooks.router,
+        audit.router,
+        score.router,
+        status.router,
+        render.router,
+        calculator.router,
+        home,
+    ):
         app.include_router(router)
     app.add_middleware(Guard)
     if settings.cors_origins:

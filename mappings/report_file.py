@@ -42,10 +42,24 @@ def read_report_file(
         return _unread(path, facts, error.strerror or "The file cannot be read")
     if b'"resourceType"' in data[:1000]:
         return _unread(path, facts, "The file holds FHIR, not a report; name it .json")
-    attachment = {
-        "contentType": f"{CONTENT_TYPES[path.suffix.lower()]}; charset={encoding}",
-        "data": base64.b64encode(data).decode(),
-    }
+    content_type = f"{CONTENT_TYPES[path.suffix.lower()]}; charset={encoding}"
+    return _read(path, data, content_type, facts, as_of, scanned)
+
+
+def read_report_text(text: str, facts: Facts, *, as_of: dt.date) -> Chart:
+    """The same for text that was pasted."""
+    return _read(Path(_ID), text.encode(), "text/plain; charset=utf-8", facts, as_of, None)
+
+
+def _read(
+    path: Path,
+    data: bytes,
+    content_type: str,
+    facts: Facts,
+    as_of: dt.date,
+    scanned: dt.date | None,
+) -> Chart:
+    attachment = {"contentType": content_type, "data": base64.b64encode(data).decode()}
     report = {
         "resourceType": "DiagnosticReport",
         "id": _ID,

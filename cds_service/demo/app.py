@@ -26,7 +26,7 @@ def create_demo(url: str, folder: Path) -> tuple[FastAPI, Clinic]:
         }
     )
     database = f"sqlite:///{folder / 'demo.db'}"
-    app = create_app(Settings(public_url=url, database=database, sites=(site,)))
+    settings = Settings(public_url=url, database=database, sites=(site,))
+    app = create_app(settings, home=page_router(clinic))
     app.include_router(fhir_router(clinic.store))
-    app.include_router(page_router(clinic))
     return app, clinic

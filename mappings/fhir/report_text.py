@@ -22,11 +22,11 @@ def read_document(document: Document, fetched: Fetched | None = None) -> Reading
     cause = document.gap
     if document.parts:
         try:
-            texts = [text_of(*_content(part, fetched or {})) for part in document.parts]
+            text = full_text(document, fetched or {})
         except UnreadableError as error:
             cause = str(error)
         else:
-            reading = read_report("\n\n".join(dict.fromkeys(texts)), document.source)
+            reading = read_report(text, document.source)
             if not reading.unread:
                 return replace(reading, unread=cause)
             cause = reading.unread
@@ -36,6 +36,13 @@ def read_document(document: Document, fetched: Fetched | None = None) -> Reading
         return Reading(unread=cause or str(error))
     reading = read_report(summary, document.source)
     return replace(reading, unread=cause or reading.unread)
+
+
+def full_text(document: Document, fetched: Fetched) -> str:
+    """Its parts or, without any, its summary. Raises UnreadableError."""
+    if not document.parts:
+        return text_of(document.summary.encode(), "text/html")
+    return "\n\n".join(dict.fromkeys(text_of(*_content(it, fetched)) for it in document.parts))
 
 
 def _content(part: Part, fetched: Fetched) -> tuple[bytes, str]:
