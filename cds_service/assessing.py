@@ -3,11 +3,14 @@
 import datetime as dt
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cds_service.config import Site
+from cds_service.hooks.drafts import timed
 from cds_service.ledger import Book
 from scoring.assess import assess
 from scoring.assessment import Assessment
+from scoring.care import Care
 from scoring.chart import Chart
 
 # A scan of this morning in New Zealand is dated tomorrow by a clock in UTC.
@@ -28,6 +31,10 @@ class Recorded(Struct, frozen=True):
 def latest_day(now: dt.datetime) -> dt.date:
     """The latest date that it is anywhere."""
     return now.astimezone(_EARLIEST_ZONE).date()
+
+
+def timed_care(care: Care, site: Site, now: dt.datetime) -> Care:
+    return replace(care, orders=tuple(timed(it, site, now.date()) for it in care.orders))
 
 
 def assess_and_record(

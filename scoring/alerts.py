@@ -9,9 +9,9 @@ from msgspec import Struct
 from scoring.assessment import Assessment
 from scoring.care import Care, Order, Shown
 from scoring.challenges import Challenge, challenge
-from scoring.facts import ends_of, value_of
-from scoring.follow_up import Status, follow_up
-from scoring.guidelines.advice import MASS_ABOVE_MM
+from scoring.facts import ends_of, number_of, value_of
+from scoring.follow_up import Status, follow_up, in_cancer_care
+from scoring.guidelines.advice import GROWTH_MM, MASS_ABOVE_MM
 from scoring.guidelines.fleischner import HIGH_RISK
 from scoring.overrides import standing_override
 from scoring.policy import Policy
@@ -22,7 +22,8 @@ Indicator = Literal["info", "warning", "critical"]
 class Encounter(Struct, frozen=True, kw_only=True):
     """One user, looking at one patient. `ids` are the ledger's, by nodule.
 
-    The assessment is `current` if it comes from a complete read made just now.
+    Where today's read was incomplete, the assessment may be the last complete one, which is
+    `stale` since that date.
     """
 
     assessment: Assessment
@@ -32,7 +33,12 @@ class Encounter(Struct, frozen=True, kw_only=True):
     user: str
     now: dt.datetime
     policy: Policy
-    current: bool = True
+    stale: dt.date | None = None
+
+    @property
+    def current(self) -> bool:
+        """Whether the assessment comes from a complete read made just now."""
+        return self.assessment.complete and not self.stale
 
     def statuses(self) -> tuple[Status, ...]:
         return follow_up(self.assessment, self.care, self.shown, self.now, self.policy)
@@ -65,19 +71,20 @@ def on_viewing(encounter: Encounter, go_live: dt.date | None = None) -> Alert | 
     statuses = encounter.statuses()
     if not statuses or encounter.care.comfort_care:
         return None
-    status = statuses[0]
-    backlog = go_live and (status.nodule.scanned or dt.date.min) < go_live
-    if backlog or status.state in ("closed", "ordered") or _overridden(encounter, status):
+    if go_live and all((it.nodule.scanned or dt.date.min) < go_live for it in statuses):
+        return None
+    status = _leading(encounter, statuses)
+    if status.state in ("closed", "ordered") or _overridden(encounter, status):
         return None
     earlier = [it for it in encounter.shown if it.nodule == status.nodule.id and not it.draft]
     if status.state == "done":
         told = any(it.advice == status.advice and it.user == encounter.user for it in earlier)
         order = None if told else _unneeded(statuses, encounter.care)
         return Alert(status, "info", unneeded=order) if order else None
-    if _outside_guideline(status):
-        told = any(it.advice.startswith("specialist") for it in earlier)
-        if told or value_of(status.nodule.patient_facts, "specialist_care"):
-            return None
+    if _with_specialist(status) or (_outside_guideline(status) and _told(status, earlier)):
+        return None
+    if status.actions[:1] == ("optional-ct",) and in_cancer_care(statuses):
+        return None
 
     since = encounter.now - dt.timedelta(days=encounter.policy.quiet_days)
     interrupted = any(
@@ -85,7 +92,9 @@ def on_viewing(encounter: Encounter, go_live: dt.date | None = None) -> Alert | 
         for it in earlier
         if it.at > since
     )
-    return Alert(status, "info" if interrupted else _indicator(status))
+    # With neither the chart nor the orders in sight, nothing says that the step is still owed.
+    blind = encounter.stale and not encounter.care.complete
+    return Alert(status, "info" if interrupted or blind else _indicator(status))
 
 
 def on_ordering(
@@ -93,9 +102,11 @@ def on_ordering(
 ) -> Alert | None:
     """`chosen` are the drafts to react to. Any of `drafts` may supply the step that is needed."""
     statuses = encounter.statuses()
-    if not statuses or encounter.care.comfort_care or _outside_guideline(statuses[0]):
+    if not statuses or encounter.care.comfort_care:
         return None
     status = statuses[0]
+    if _with_specialist(status) or _outside_guideline(status):
+        return None
     all_read = encounter.current and not encounter.assessment.unread_reports
     for draft in chosen:
         found = challenge(draft, drafts, statuses, all_read, encounter.now.date(), encounter.policy)
@@ -105,26 +116,54 @@ def on_ordering(
     return None
 
 
-def _overridden(encounter: Encounter, status: Status, draft: Order | None = None) -> bool:
+def _leading(encounter: Encounter, statuses: Sequence[Status]) -> Status:
+    """Behind a nodule that is ordered for, or whose data are disputed, an overdue one speaks."""
+    first, *others = statuses
+    overdue = next((it for it in others if it.state == "overdue"), None)
+    if overdue is None:
+        return first
+    override = _overridden(encounter, first)
+    gives_way = override.reason == "datawrong" if override else first.state == "ordered"
+    return overdue if gives_way else first
+
+
+def _overridden(encounter: Encounter, status: Status, draft: Order | None = None) -> Shown | None:
     complete = encounter.current  # an incomplete read lifts no override
-    override = standing_override(
+    return standing_override(
         encounter.shown,
         status.nodule.id,
         status.urgency if complete else 0,
+        status.advice,
         status.due,
         encounter.now,
         user=encounter.user,
         assessment=encounter.ids[status.nodule.id] if complete else None,
         draft=draft.kind if draft else None,
     )
-    return override is not None
+
+
+def _with_specialist(status: Status) -> bool:
+    """Whether the step is a referral, and the patient is in oncology or transplant care."""
+    refers = status.nodule.recommendation.actions[:1] == ("specialist",)
+    return refers and bool(value_of(status.nodule.patient_facts, "specialist_care"))
 
 
 def _outside_guideline(status: Status) -> bool:
-    """A mass is outside it too, but one unnoticed card must not be the last word on a mass."""
-    step = status.nodule.recommendation
-    size = ends_of(status.nodule.facts["long_axis_mm"]) or (0, 0)
-    return step.actions[:1] == ("specialist",) and not step.category and size[0] <= MASS_ABOVE_MM
+    """Not a mass, nor a referral that the radiologist advised: these must not rest on one card."""
+    step, facts = status.nodule.recommendation, status.nodule.facts
+    size = ends_of(facts["long_axis_mm"]) or (0, 0)
+    owed = step.category or size[0] > MASS_ABOVE_MM
+    advised = value_of(facts, "reported_action") == "specialist"
+    return step.actions[:1] == ("specialist",) and not owed and not advised
+
+
+def _told(status: Status, earlier: Sequence[Shown]) -> bool:
+    """A case outside the guideline is told once, and once more for each scan that shows growth."""
+    grown = (number_of(status.nodule.facts, "growth_mm") or 0) >= GROWTH_MM
+    return any(
+        it.advice == status.advice if grown else it.advice.startswith("specialist")
+        for it in earlier
+    )
 
 
 def _unneeded(statuses: Sequence[Status], care: Care) -> Order | None:

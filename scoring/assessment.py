@@ -52,6 +52,7 @@ class Recommendation(Struct, frozen=True, omit_defaults=True):
     due: dt.date | None = None
     alternatives: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    alternative_actions: tuple[str, ...] = ()  # all that the `alternatives` name
 
 
 class Question(Struct, frozen=True):

@@ -10,7 +10,17 @@ from scoring import wording
 from scoring.care import Order, day_in_words
 from scoring.chart import Span
 from scoring.facts import value_of
-from scoring.follow_up import (SAMPLING, WORK_UP, Status, in_cancer_care, is_ct, meets, pet_date, too_early, too_late)
+from scoring.follow_up import (
+    SAMPLING,
+    WORK_UP,
+    Status,
+    in_cancer_care,
+    is_ct,
+    meets,
+    pet_date,
+    too_early,
+    too_late,
+)
 from scoring.guidelines.advice import INVASIVE
 from scoring.policy import Policy
 
@@ -86,7 +96,7 @@ def _too_much(draft: Order, status: Status, today: dt.date, policy: Policy) -> C
             f"not due before {day_in_words(status.opens)}"
         )
         return Challenge(draft, True, "is too early", why)
-    if _acceptable(action, status) or any(name in it for it in nodule.recommendation.alternatives):
+    if _acceptable(action, status):
         return None
     return Challenge(draft, True, "is not needed", f"The guideline does not call for {name}")
 
@@ -101,7 +111,10 @@ def _is_repeat(draft: Order, order: Order) -> bool:
 
 def _acceptable(action: str, status: Status) -> bool:
     """Once work-up is called for, choosing among its tests is the clinician's business."""
-    actions = {_as_action(it) for it in (*status.actions, *status.nodule.recommendation.actions)}
+    step = status.nodule.recommendation
+    actions = {_as_action(it) for it in (*status.actions, *step.actions)}
+    if action in map(_as_action, step.alternative_actions):
+        return True
     if action == "ct":
         return actions != {"none"}
     further = {"mdt", "specialist", *INVASIVE}

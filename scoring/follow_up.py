@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from scoring import wording
 from scoring.assessment import Assessment, NoduleAssessment
 from scoring.care import Care, Event, Order, Shown, day_in_words
+from scoring.completion import is_avid
 from scoring.facts import number_of, value_of
 from scoring.guidelines.advice import GROWTH_MM, Advice
 from scoring.matching import lobes_of
@@ -23,6 +24,8 @@ SCANS = ("ct", "screening-ct", "pet-ct")
 SAMPLING = ("biopsy", "bronchoscopy")
 CONSULTS = ("mdt", "specialist")
 WORK_UP = ("pet-ct", *SAMPLING, "resection")
+# Ours: until then, a biopsy without a diagnosis is one whose pathology is awaited.
+PATHOLOGY_TAKES = dt.timedelta(days=14)
 
 
 class Status(Struct, frozen=True):
@@ -76,14 +79,27 @@ def follow_up(
         elif step.actions == ("none",):
             status = replace(status, state="done")
         else:
-            status = _after_consults(_after_biopsy(status, assessment.nodules, care), care, policy)
+            status = _after_biopsy(status, assessment.nodules, care, now.date())
+            status = _after_consults(status, care, policy)
         if status.open:
             status = _with_orders(status, care, now.date(), policy)
         if status.open and feedback:
-            override = standing_override(feedback, nodule.id, status.urgency, status.due, now)
+            override = standing_override(
+                feedback, nodule.id, status.urgency, status.advice, status.due, now
+            )
             status = replace(status, override=override)
         statuses.append(status)
     return tuple(sorted(statuses, key=lambda it: (not it.open, -it.urgency)))
+
+
+def in_cancer_care(statuses: Sequence[Status]) -> bool:
+    """Whether a nodule was closed by anything but going away, or a clinician's other reason."""
+    return any(
+        it.state == "closed"
+        and not value_of(it.nodule.facts, "resolved")
+        and value_of(it.nodule.facts, "closed") in (None, "cancer")
+        for it in statuses
+    )
 
 
 def _first_seen(nodule: NoduleAssessment) -> dt.date | None:
@@ -116,7 +132,7 @@ def _closure(
     nodule: NoduleAssessment, nodules: Sequence[NoduleAssessment], care: Care
 ) -> str | None:
     facts = nodule.patient_facts | nodule.facts
-    if any(value_of(facts, name) for name in ("deceased", "resolved", "lung_metastases")):
+    if any(value_of(facts, name) for name in ("closed", "deceased", "resolved", "lung_metastases")):
         return nodule.recommendation.rule
     # A nodule that a scan describes after a resection was not the one taken out.
     for event in _since(nodule.scanned, care.events, ("resection",)):
@@ -130,7 +146,9 @@ def _closure(
     return None
 
 
-def _after_biopsy(status: Status, nodules: Sequence[NoduleAssessment], care: Care) -> Status:
+def _after_biopsy(
+    status: Status, nodules: Sequence[NoduleAssessment], care: Care, today: dt.date
+) -> Status:
     """Without a specific diagnosis, surveillance goes on. Its intervals are ours."""
     nodule = status.nodule
     days = [
@@ -138,20 +156,38 @@ def _after_biopsy(status: Status, nodules: Sequence[NoduleAssessment], care: Car
         for event in _since(_first_seen(nodule), care.events, SAMPLING)
         if event.source.date and _concerns(nodule, nodules, event.source.date, event.lobes)
     ]
-    if not days or not nodule.scanned or status.wants_ct or _grown_since(nodule, days[-1]):
+    if not days or not nodule.scanned or status.wants_ct or _worse_since(nodule, days[-1]):
         return status
     start, months = (days[-1], 3) if days[-1] >= nodule.scanned else (nodule.scanned, 6)
     due = start + relativedelta(months=months)
-    why = f"The biopsy of {day_in_words(days[-1])} has no specific diagnosis: surveillance goes on"
+    awaited = today < days[-1] + PATHOLOGY_TAKES
+    result = "awaits its result" if awaited else "has no specific diagnosis: surveillance goes on"
+    why = f"The biopsy of {day_in_words(days[-1])} {result}"
     step = Advice(("ct",), why, (months, months))
-    return Status(nodule, "needs-order", step.actions, step.months, due, due, step.urgency, why)
+    state: State = "ordered" if awaited else "needs-order"
+    return Status(nodule, state, step.actions, step.months, due, due, step.urgency, why)
+
+
+def _worse_since(nodule: NoduleAssessment, day: dt.date) -> bool:
+    """Whether a scan after that day gives a new cause for work-up."""
+    if not nodule.scanned or nodule.scanned <= day:
+        return False
+    pet_day = pet_date(nodule)
+    avid = pet_day and pet_day > day and is_avid(nodule.facts)
+    advised = value_of(nodule.facts, "reported_action") in (*WORK_UP, *CONSULTS)
+    return avid or advised or _grown_since(nodule, day)
+
+
+def pet_date(nodule: NoduleAssessment) -> dt.date | None:
+    uptake = nodule.facts.get("fdg_uptake")
+    return max((it.date for it in uptake.sources if it.date), default=None) if uptake else None
 
 
 def _grown_since(nodule: NoduleAssessment, day: dt.date) -> bool:
     sizes = [(it.date, it.long_axis_mm) for it in nodule.series if it.date and it.long_axis_mm]
     before = [size for date, size in sizes if date <= day]
-    if not sizes or not before:
-        return bool(nodule.scanned and nodule.scanned > day)
+    if not before:
+        return True
     later_scan = sizes[-1][0] > day
     solid_part = later_scan and (number_of(nodule.facts, "solid_growth_mm") or 0) >= GROWTH_MM
     return solid_part or round(sizes[-1][1] - before[-1], 6) >= GROWTH_MM
@@ -224,9 +260,8 @@ def meets(order: Order, status: Status, policy: Policy) -> bool:
         return order.reason != "other" or order.kind in status.actions
     if status.actions and not any(map(is_ct, status.actions)):
         return False
-    return not too_early(
-        expected if order.planned or order.reason == "other" else None, status, policy
-    )
+    # An early CT for the nodule will describe it, and so set the next date.
+    return order.reason != "other" or not too_early(expected, status, policy)
 
 
 def too_late(order: Order, status: Status, policy: Policy) -> bool:

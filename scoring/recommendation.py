@@ -49,6 +49,7 @@ def recommend(
         advice = _with_mdt(advice, "LIONS PREY is above 65%", first=first)
     notes += _disagreements(decision)
     opens, due = _window(advice, scanned, policy) if scanned else (None, None)
+    alternatives = _alternatives(decision, advice)
     return Recommendation(
         guideline,
         advice.actions,
@@ -58,8 +59,9 @@ def recommend(
         advice.months,
         opens,
         due,
-        _alternatives(decision, advice),
+        tuple(alternatives),
         tuple(notes),
+        tuple(dict.fromkeys(action for actions in alternatives.values() for action in actions)),
     )
 
 
@@ -74,14 +76,17 @@ def outdated(recommendation: Recommendation) -> Recommendation:
         urgency=advice.urgency,
         alternatives=(),
         notes=(),
+        alternative_actions=(),
     )
 
 
-def _alternatives(decision: Decision, chosen: Advice) -> tuple[str, ...]:
-    steps = dict.fromkeys(wording.steps(it.actions, it.months) for it in decision.outcomes)
+def _alternatives(decision: Decision, chosen: Advice) -> dict[str, tuple[str, ...]]:
+    """Each one's words, and its actions."""
+    steps = {wording.steps(it.actions, it.months): it.actions for it in decision.outcomes}
     if len(steps) < 2:
-        return ()
-    return tuple(it for it in steps if it != wording.steps(chosen.actions, chosen.months))
+        return {}
+    steps.pop(wording.steps(chosen.actions, chosen.months), None)
+    return steps
 
 
 def _window(advice: Advice, scanned: dt.date, policy: Policy) -> tuple[dt.date | None, ...]:

@@ -9,6 +9,7 @@ from scoring.models import MODELS
 from scoring.vocabulary import SPECS
 
 MAX_QUOTE_CHARS = 400
+MAX_SOURCES = 2  # of one input: a change of size has two
 # What guidelines act on beside the models' inputs. Shown where the record has them.
 _ALSO_SHOWN = (
     "long_axis_mm", "short_axis_mm", "volume_mm3", "solid_part_mm", "composition", "lobe",
@@ -51,7 +52,7 @@ def inputs(nodule: NoduleAssessment) -> list[str]:
     """One row per fact, with what it adds to each shown model's log-odds."""
     facts = nodule.patient_facts | nodule.facts
     columns = [
-        {_row_of(it): _log_odds(it) for it in nodule.scores[name].contributions}
+        {_row_of(it): wording.log_odds(it.low, it.high) for it in nodule.scores[name].contributions}
         for name in nodule.shown
     ]
     used = [
@@ -61,11 +62,12 @@ def inputs(nodule: NoduleAssessment) -> list[str]:
         for name in it.inputs
     ]
     also = [name for name in _ALSO_SHOWN if name in facts and facts[name].state == "recorded"]
+    records: dict[str, int] = {}
     rows = [
         [
             SPECS[name].label,
             _value(name, facts[name]),
-            _origin(facts[name]),
+            _origin(facts[name], records),
             *(it.get(name, "") for it in columns),
         ]
         for name in dict.fromkeys((*used, *also))
@@ -79,7 +81,8 @@ def inputs(nodule: NoduleAssessment) -> list[str]:
     ]
     header = ["Input", "Value", "Source", *(MODELS[name].name for name in nodule.shown)]
     legend = ["The last columns give what each input adds to a model's log-odds."] * bool(columns)
-    return [table(header, rows), *legend]
+    listed = "; ".join(f"({number}) {plain(reference)}" for reference, number in records.items())
+    return [table(header, rows), *legend, *[f"Records: {listed}."] * bool(records)]
 
 
 def _row_of(contribution: Contribution) -> str:
@@ -87,20 +90,18 @@ def _row_of(contribution: Contribution) -> str:
     return contribution.inputs[0] if len(contribution.inputs) == 1 else contribution.label
 
 
-def _log_odds(contribution: Contribution) -> str:
-    low, high = contribution.low + 0.0, contribution.high + 0.0  # no "-0.00"
-    return f"{low:+.2f}" if low == high else f"{low:+.2f} to {high:+.2f}"
-
-
 def _value(name: str, fact: Fact) -> str:
     text = wording.fact_value(name, fact)
     return f"**{text}**" if fact.state == "unknown" else text
 
 
-def _origin(fact: Fact) -> str:
+def _origin(fact: Fact, records: dict[str, int]) -> str:
+    """Adds its sources to `records`, which numbers them: an id is too long for a cell."""
     if not fact.sources:
         return {"assumed": "assumed", "unknown": "not recorded"}.get(fact.state, "derived")
-    source = fact.sources[-1]
-    kind = plain(source.reference.partition("/")[0])
-    where = f"{kind}, {day_in_words(source.date)}" if source.date else kind
+    cited = []
+    for source in fact.sources[-MAX_SOURCES:]:
+        number = records.setdefault(source.reference, len(records) + 1)
+        cited.append(f"{plain(wording.source_name(source))} ({number})")
+    where = "; ".join(dict.fromkeys(cited))
     return f"assumed from {where}" if fact.state == "assumed" else where

@@ -5,8 +5,8 @@ import time
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
+from cds_service.assessing import assess_and_record, latest_day, timed_care
 from cds_service.config import Site
 from cds_service.ehr.client import Ehr
 from cds_service.ehr.gather import RESERVE_SECONDS
@@ -18,13 +18,9 @@ from cds_service.hooks.messages import Card, HookRequest
 from cds_service.ledger import Book
 from cds_service.runtime import Runtime
 from scoring.alerts import Alert, Encounter, on_ordering, on_viewing
-from scoring.assess import assess
 from scoring.assessment import Assessment
 from scoring.care import Care, Order
 from scoring.chart import Chart
-
-# A scan of this morning in New Zealand is dated tomorrow by a clock in UTC.
-_EARLIEST_ZONE = dt.timezone(dt.timedelta(hours=14))
 
 
 class Answer(Struct, frozen=True):
@@ -39,14 +35,22 @@ class _Call(Struct, frozen=True):
     request: HookRequest
     site: Site
     now: dt.datetime
-    as_of: dt.date
     chart: Chart
     care: Care
+    caveats: tuple[str, ...]
     drafts: list[Order]
     may_show: bool
+    known_nodule: bool
 
 
-async def answer(runtime: Runtime, site: Site, request: HookRequest, deadline: float) -> Answer:
+async def answer(
+    runtime: Runtime,
+    site: Site,
+    request: HookRequest,
+    deadline: float,
+    *,
+    known_nodule: bool = False,
+) -> Answer:
     context = request.context
     ehr = _server(runtime, site, request)
     ordering = request.hook != "patient-view"
@@ -55,25 +59,33 @@ async def answer(runtime: Runtime, site: Site, request: HookRequest, deadline: f
         return Answer()
 
     now = runtime.clock()
-    as_of = now.astimezone(_EARLIEST_ZONE).date()
     read = await runtime.gatherer.gather(
-        context.patient_id, request.prefetch, ehr, site, as_of=as_of, deadline=deadline
+        context.patient_id,
+        request.prefetch,
+        ehr,
+        site,
+        as_of=latest_day(now),
+        deadline=deadline,
+        known_nodule=known_nodule,
     )
-    may_show = not site.silent
-    if may_show and read.chart.findings and not ordering:
+    may_show = not site.silent and (site.go_live is None or site.go_live <= now.date())
+    if may_show and not ordering and (read.chart.findings or read.chart.unread or known_nodule):
         may_show = await has_chosen_role(context.user, site, ehr, deadline - RESERVE_SECONDS)
-    care = replace(read.care, orders=tuple(timed(it, site, now.date()) for it in read.care.orders))
+    care = timed_care(read.care, site, now)
     drafts = [timed(it, site, now.date()) for it in map(read.record.order, raw_drafts) if it]
     if len(drafts) < len(raw_drafts):
         raise RefusalError(400, "context.draftOrders: holds another patient's order")
 
-    call = _Call(request, site, now, as_of, read.chart, care, drafts, may_show)
-    card, refusal, pending = await runtime.ledger.for_patient(
+    call = _Call(request, site, now, read.chart, care, read.caveats, drafts, may_show, known_nodule)
+    outcome = await runtime.ledger.for_patient(
         site.id,
         context.patient_id,
         lambda book: _record(call, book),
         timeout=deadline - time.monotonic(),
     )
+    if outcome is None:
+        return await answer(runtime, site, request, deadline, known_nodule=True)
+    card, refusal, pending = outcome
     if refusal:
         raise refusal
     return Answer((card,) if card else (), pending, ehr)
@@ -89,42 +101,34 @@ def _server(runtime: Runtime, site: Site, request: HookRequest) -> Ehr | None:
     return runtime.pools.ehr(site, request.fhir_server, token)
 
 
-def _record(call: _Call, book: Book) -> tuple[Card | None, RefusalError | None, bool]:
-    """Runs in the patient's transaction, so a card leaves only once it is committed."""
-    site, request, context = call.site, call.request, call.request.context
-    corrections = book.corrections()
-    assessment = assess(call.chart, corrections, site.policy, call.as_of)
-    ids = book.record_assessment(
-        call.chart,
-        corrections,
-        site.policy,
-        assessment,
-        terminology_version=site.terminology.version,
-        write_back="off" if site.silent else site.write_back,
-        now=call.now,
-        encounter=context.encounter_id,
-    )
-    stale = None
-    last = None if assessment.complete else book.last_complete()
-    if last and last.assessment.nodules and not _has_news(assessment, last.assessment):
-        assessment, ids, stale = last.assessment, last.ids, last.recorded_at.date()
+def _record(call: _Call, book: Book) -> tuple[Card | None, RefusalError | None, bool] | None:
+    """Runs in the patient's transaction, so a card leaves only once it is committed.
 
+    None if a clinician has added a nodule to a chart that shows none, and so was read only in part.
+    """
+    site, request, context = call.site, call.request, call.request.context
+    if not (call.chart.findings or call.known_nodule) and any(
+        it.added for it in book.corrections()
+    ):
+        return None
+    recorded = assess_and_record(book, call.chart, site, call.now, context.encounter_id or None)
+    assessment = recorded.assessment
     refusal = None if assessment.nodules else _refusal(assessment)
     book.record_access(context.user, request.hook, "incomplete" if refusal else "ok", call.now)
     card = None
     if assessment.nodules and call.may_show:
         encounter = Encounter(
             assessment=assessment,
-            ids=ids,
+            ids=recorded.ids,
             care=call.care,
             shown=book.shown(),
             user=context.user,
             now=call.now,
             policy=site.policy,
-            current=assessment.complete and not stale,
+            stale=recorded.stale,
         )
         if alert := _alert(call, encounter):
-            card = cards.card(alert, encounter, site, context, stale)
+            card = cards.card(alert, encounter, site, context, call.caveats)
             book.record_card(
                 card.uuid,
                 alert.as_shown(encounter),
@@ -134,12 +138,6 @@ def _record(call: _Call, book: Book) -> tuple[Card | None, RefusalError | None, 
                 suggestions=[it.uuid for it in card.suggestions],
             )
     return card, refusal, book.writes_pending
-
-
-def _has_news(partial: Assessment, last: Assessment) -> bool:
-    """A scan that the last complete read never saw must not be hidden behind it."""
-    seen = max(it.scanned or dt.date.min for it in last.nodules)
-    return any(it.scanned and it.scanned > seen for it in partial.nodules)
 
 
 def _refusal(assessment: Assessment) -> RefusalError | None:

@@ -1,6 +1,5 @@
 """A card to be grasped in five seconds: nodule, risk, step and date. The basis comes below."""
 
-import datetime as dt
 import uuid
 
 from cds_service.config import Site
@@ -15,6 +14,7 @@ from scoring.care import day_in_words
 from scoring.follow_up import Status
 from scoring.guidelines import GUIDELINES
 from scoring.models import MODELS
+from scoring.wording import capital
 
 SUMMARY_CHARS = 139
 MAX_LISTED = 5
@@ -24,27 +24,20 @@ _OVERRIDE_REASONS = tuple(
     Coding(system=reasons.SYSTEM, code=code, display=display)
     for code, display in reasons.REASONS.items()
 )
-_TOPIC_NAMES = {
-    "patient": "age and sex",
-    "smoking": "smoking history",
-    "conditions": "the problem list",
-    "family": "family history",
-    "findings": "imaging results",
-}
 
 
 def card(
-    alert: Alert, encounter: Encounter, site: Site, context: Context, stale: dt.date | None
+    alert: Alert, encounter: Encounter, site: Site, context: Context, caveats: tuple[str, ...]
 ) -> Card:
-    """`stale` is the date of the assessment shown, where today's read was incomplete."""
+    """`caveats` are the searches of which the EHR says that it may have held results back."""
     offered = suggestions(alert, encounter, site, context)
     # Removing one order and placing another are not alternatives.
     behavior = "any" if alert.challenge else site.cards.selection_behavior
     guideline = GUIDELINES[alert.status.nodule.recommendation.guideline]
     return Card(
         uuid=str(uuid.uuid4()),
-        summary=_summary(alert, stale),
-        detail="\n\n".join(_detail(alert, encounter, stale)),
+        summary=_summary(alert, encounter),
+        detail="\n\n".join(_detail(alert, encounter, caveats)),
         indicator=alert.indicator,
         source=Source(label=f"Nodule CDS ({guideline.name})", topic=TOPIC),
         suggestions=offered,
@@ -53,12 +46,12 @@ def card(
     )
 
 
-def _summary(alert: Alert, stale: dt.date | None) -> str:
+def _summary(alert: Alert, encounter: Encounter) -> str:
     """Models are dropped from the end until it fits."""
-    nodule = alert.status.nodule
+    nodule, stale = alert.status.nodule, encounter.stale
     lead = f"As of {day_in_words(stale)}: " if stale else ""
     if alert.challenge:
-        lead += f"{_capital(order_name(alert.challenge.draft))} {alert.challenge.verdict}. "
+        lead += f"{capital(order_name(alert.challenge.draft))} {alert.challenge.verdict}. "
     risks = _risks(nodule)
     if category := nodule.recommendation.category:
         risks.insert(0, f"Lung-RADS {category}")
@@ -77,31 +70,25 @@ def _risks(nodule: NoduleAssessment) -> list[str]:
 def _next_step(status: Status) -> str:
     if not status.actions:
         return "Its size is needed"
-    step = _capital(wording.step(status.actions[0], status.months))
+    step = capital(wording.step(status.actions[0], status.months))
     if status.state == "ordered":
-        return f"{step} is ordered"
+        return f"{step} is ordered" if status.order else "The biopsy's result is awaited"
     if status.state == "overdue":
-        return f"{step} overdue since {day_in_words(status.due)}"
+        return (
+            f"{capital(wording.step(status.actions[0]))} overdue since {day_in_words(status.due)}"
+        )
     return f"{step}, by {day_in_words(status.due)}" if status.due and status.open else step
 
 
-def _capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
-def _detail(alert: Alert, encounter: Encounter, stale: dt.date | None) -> list[str]:
+def _detail(alert: Alert, encounter: Encounter, caveats: tuple[str, ...]) -> list[str]:
     status, nodule = alert.status, alert.status.nodule
-    advice = nodule.recommendation
     parts = [f"**{alert.challenge.why}.**"] if alert.challenge else []
     if order := alert.unneeded:
         written = day_in_words(order.source.date)
         parts.append(f"**The {order_name(order)} ordered on {written} is no longer needed.**")
-    due = f", due by {day_in_words(status.due)}" if status.due else ""
-    parts.append(f"**Next step: {wording.steps(status.actions, status.months)}{due}.**")
-    scan = f"scan of {day_in_words(nodule.scanned)}" if nodule.scanned else "undated finding"
-    parts.append(f"{GUIDELINES[advice.guideline].name}, on the {scan}. {plain(advice.rule)}.")
+    parts.append(_step_and_rule(status))
     parts += basis.quotes(nodule)
-    if cautions := _cautions(status, encounter, stale):
+    if cautions := _cautions(status, encounter, caveats):
         parts.append("\n".join(f"- {line}" for line in cautions))
     parts += basis.models(nodule) + basis.inputs(nodule)
     others = [it for it in encounter.assessment.nodules if it.id != nodule.id]
@@ -112,33 +99,47 @@ def _detail(alert: Alert, encounter: Encounter, stale: dt.date | None) -> list[s
     return parts
 
 
+def _step_and_rule(status: Status) -> str:
+    """Where what was done has changed the step, that comes before the guideline's rule."""
+    nodule, advice = status.nodule, status.nodule.recommendation
+    due = f", due by {day_in_words(status.due)}" if status.due and status.open else ""
+    why = f" {status.why}." if status.why else ""
+    scan = f"scan of {day_in_words(nodule.scanned)}" if nodule.scanned else "undated finding"
+    return (
+        f"**Next step: {wording.steps(status.actions, status.months)}{due}.**{why} "
+        f"{GUIDELINES[advice.guideline].name}, on the {scan}: {plain(advice.rule)}."
+    )
+
+
 def _in_brief(nodule: NoduleAssessment) -> str:
     advice = nodule.recommendation
     return f"{wording.nodule_name(nodule)} ({wording.steps(advice.actions, advice.months)})"
 
 
-def _cautions(status: Status, encounter: Encounter, stale: dt.date | None) -> list[str]:
+def _cautions(status: Status, encounter: Encounter, caveats: tuple[str, ...]) -> list[str]:
     """All that could change a clinician's mind, the most useful first."""
     nodule, assessment = status.nodule, encounter.assessment
     advice = nodule.recommendation
     lines = []
-    if stale:
+    if stale := encounter.stale:
         lines.append(
             "**The chart could not be read completely just now.** "
             f"This is the last complete assessment, of {day_in_words(stale)}."
         )
     if assessment.unread:
-        names = ", ".join(_TOPIC_NAMES[topic] for topic in assessment.unread)
+        names = wording.topics(assessment.unread)
         lines.append(f"**Could not be read completely: {names}.**")
     if nodule.question:
         lines.append(f"**{nodule.question.text}** The answer could change the step.")
     if advice.alternatives:
         lines.append(f"What is unknown also allows: {'; '.join(advice.alternatives)}.")
-    lines += [f"{plain(note)}." for note in (status.why, *advice.notes) if note]
+    lines += [f"{plain(note)}." for note in advice.notes]
     if status.state == "overdue" and status.order:
         lines.append(f"It was ordered on {day_in_words(status.order.source.date)}, but not done.")
     if not encounter.care.complete:
         lines.append("Orders and procedures could not be read: the step may be in hand.")
+    if caveats:
+        lines.append(f"The EHR says that it may have withheld records: {', '.join(caveats)}.")
     for report in assessment.unread_reports[:MAX_LISTED]:
         cause = plain(report.quote or "cause unknown")
         lines.append(f"The report of {day_in_words(report.date)} could not be read ({cause}).")

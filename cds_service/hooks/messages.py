@@ -25,7 +25,8 @@ class Message(Struct, rename="camel", omit_defaults=True, kw_only=True, frozen=T
 class Context(Message, kw_only=True, frozen=True):
     user_id: Annotated[str, Meta(max_length=2048, pattern=rf"^([!-~]+/)?[A-Za-z]+/{_ID}{_END}")]
     patient_id: Id
-    encounter_id: Text | None = None
+    # Some EHRs send "" outside a visit.
+    encounter_id: Annotated[str, Meta(max_length=2048, pattern=f"^[!-~]*{_END}")] | None = None
     selections: tuple[Text, ...] | None = None
     draft_orders: Raw = msgspec.field(default_factory=Raw)
 
@@ -132,6 +133,8 @@ class Feedback(Message, kw_only=True, frozen=True):
     def __post_init__(self) -> None:
         if self.outcome == "accepted" and not self.accepted_suggestions:
             raise ValueError("An accepted card needs `acceptedSuggestions`")
+        if self.outcome_timestamp.year in (dt.MINYEAR, dt.MAXYEAR):  # these overflow in UTC
+            raise ValueError("`outcomeTimestamp` is out of range")
 
 
 class FeedbackRequest(Message, kw_only=True, frozen=True):

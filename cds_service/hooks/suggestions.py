@@ -3,15 +3,15 @@
 import datetime as dt
 import uuid
 
+from dateutil.relativedelta import relativedelta
+
 from cds_service.config import Site
 from cds_service.hooks.messages import Action, Context, Suggestion
 from mappings.fhir.service_request import service_request
-from mappings.terminology import Code
 from scoring import wording
 from scoring.alerts import Alert, Encounter
 from scoring.care import Order, day_in_words
 from scoring.follow_up import Status, due_window
-from scoring.measures import DAYS_PER_MONTH
 
 
 def suggestions(
@@ -44,7 +44,8 @@ def _place(
 ) -> Suggestion | None:
     today = encounter.now.date()
     start, end = due_window(action, status, today, encounter.policy)
-    code = _code(action, site, (start - today).days, (end - today).days)
+    months = _interval(action, site, (start, end), today)
+    code = site.code_to_place(action, months)
     if code is None:
         return None
     resource = service_request(
@@ -59,7 +60,8 @@ def _place(
         now=encounter.now,
     )
     # Epic shows only the description, and drops the order's dates.
-    words = f"Order {wording.step(action)} {_when(start, end, today)}"
+    interval = f" in {months} month{'s' * (months != 1)}," if months else ""
+    words = f"Order {wording.step(action)}{interval} {_when(start, end, today)}"
     return Suggestion(
         label=words,
         uuid=str(uuid.uuid4()),
@@ -68,12 +70,26 @@ def _place(
     )
 
 
-def _code(action: str, site: Site, first_day: int, last_day: int) -> Code | None:
-    """A code for an interval counts from the day of the order, and not from the scan."""
-    first, last = (round(days / DAYS_PER_MONTH) for days in (first_day, last_day))
-    plain = site.code_to_place(action)
-    codes = (site.code_to_place(action, months) for months in range(last, first - 1, -1))
-    return next((code for code in codes if code != plain), plain)
+def _interval(
+    action: str, site: Site, window: tuple[dt.date, dt.date], today: dt.date
+) -> int | None:
+    """The shortest of the site's intervals that falls in the window, or else just beside it.
+
+    An interval counts from the day of the order, and not from the scan.
+    """
+    start, end = window
+    step = action.removeprefix("optional-")
+    if start == today and step in site.order_codes:
+        return None
+    fitting = []
+    for name in site.order_codes:
+        if name.startswith(f"{step}-"):
+            months = int(name.removeprefix(f"{step}-"))
+            day = today + relativedelta(months=months)
+            days_off = max((start - day).days, (day - end).days, 0)
+            if days_off <= site.policy.grace_days:
+                fitting.append((days_off, months))
+    return min(fitting)[1] if fitting else None
 
 
 def _when(start: dt.date, end: dt.date, today: dt.date) -> str:
