@@ -20,6 +20,7 @@ from cds_service.hooks import routes as hooks
 from cds_service.hooks import schemas
 from cds_service.pages import calculator, render
 from cds_service.runtime import Clock, Runtime, utc_now
+from cds_service.smart import routes as smart
 from cds_service.web import Guard, refusal_response
 
 
@@ -68,6 +69,7 @@ def create_app(
         status.router,
         render.router,
         calculator.router,
+        smart.router,
         home,
     ):
         app.include_router(router)

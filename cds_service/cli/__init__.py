@@ -8,15 +8,22 @@ from importlib.util import find_spec
 
 import click
 
+from cds_service.cli.extras import needing
+
 # The summaries stand here so that `--help` imports no command.
 COMMANDS = {
     "demo": "Run the service with a demo EHR of synthetic patients.",
     "serve": "Run the CDS Hooks service.",
     "assess": "Assess FHIR files or radiology reports.",
     "score": "Assess a table of facts, one nodule a row.",
+    "sweep": "List a whole population's nodules, by risk and lateness.",
+    "validate": "Check the models against a site's own outcomes.",
+    "measure": "Measure nodules on CT.",
+    "fit": "Fit or recalibrate a model on a site's own outcomes.",
     "doctor": "Check a site's configuration.",
     "audit": "Query the ledger.",
 }
+EXTRAS = {"sweep": "cohort", "validate": "research", "measure": "imaging", "fit": "research"}
 
 
 class _LazyGroup(click.Group):
@@ -28,7 +35,9 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
+        with needing(EXTRAS.get(cmd_name)):
+            module = import_module(f"{__name__}.{cmd_name}")
+        command: click.Command = getattr(module, cmd_name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -41,6 +41,7 @@ class _Call(Struct, frozen=True):
     drafts: list[Order]
     may_show: bool
     known_nodule: bool
+    public_url: str
 
 
 async def answer(
@@ -76,7 +77,18 @@ async def answer(
     if len(drafts) < len(raw_drafts):
         raise RefusalError(400, "context.draftOrders: holds another patient's order")
 
-    call = _Call(request, site, now, read.chart, care, read.caveats, drafts, may_show, known_nodule)
+    call = _Call(
+        request,
+        site,
+        now,
+        read.chart,
+        care,
+        read.caveats,
+        drafts,
+        may_show,
+        known_nodule,
+        runtime.settings.public_url,
+    )
     outcome = await runtime.ledger.for_patient(
         site.id,
         context.patient_id,
@@ -128,7 +140,7 @@ def _record(call: _Call, book: Book) -> tuple[Card | None, RefusalError | None, 
             stale=recorded.stale,
         )
         if alert := _alert(call, encounter):
-            card = cards.card(alert, encounter, site, context, call.caveats)
+            card = cards.card(alert, encounter, site, context, call.caveats, call.public_url)
             book.record_card(
                 card.uuid,
                 alert.as_shown(encounter),

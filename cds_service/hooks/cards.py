@@ -27,7 +27,12 @@ _OVERRIDE_REASONS = tuple(
 
 
 def card(
-    alert: Alert, encounter: Encounter, site: Site, context: Context, caveats: tuple[str, ...]
+    alert: Alert,
+    encounter: Encounter,
+    site: Site,
+    context: Context,
+    caveats: tuple[str, ...],
+    public_url: str,
 ) -> Card:
     """`caveats` are the searches of which the EHR says that it may have held results back."""
     offered = suggestions(alert, encounter, site, context)

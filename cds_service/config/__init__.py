@@ -11,9 +11,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 
-from cds_service.config_errors import ConfigError, explain
+from cds_service.config.bulk import Bulk
+from cds_service.config.dicomweb import DicomWeb
+from cds_service.config.errors import ConfigError, explain
+from cds_service.config.limits import Limits
+from cds_service.config.smart import Smart
+from cds_service.config.table import Table, Text, one_of
 from cds_service.urls import check_private, place_of
 from mappings.terminology import STANDARD, Code, Coding, Concept, Terminology
 from scoring.care import Reason
@@ -43,12 +48,7 @@ PROFILES = tomllib.loads(Path(__file__).with_name("profiles.toml").read_text(enc
 Hook = Literal["patient-view", "order-select", "order-sign"]
 # The resource types without which a chart still counts as read.
 Dispensable = Literal["BodyStructure", "DiagnosticReport", "DocumentReference", "ImagingStudy"]
-Text = Annotated[str, Meta(min_length=1)]
 T = TypeVar("T")
-
-
-class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A table of the file. A misspelt key is an error."""
 
 
 class Issuer(Table, frozen=True, kw_only=True):
@@ -60,7 +60,7 @@ class Issuer(Table, frozen=True, kw_only=True):
     jwks_url: str | None = None
 
     def __post_init__(self) -> None:
-        _one_of(self, "jwks", "jwks_file", "jwks_url")
+        one_of(self, "jwks", "jwks_file", "jwks_url")
         if self.jwks_url is not None:
             check_private("jwks_url", self.jwks_url)
         if self.jwks is not None and not self.jwks.get("keys"):
@@ -99,7 +99,7 @@ class Backend(Table, frozen=True, kw_only=True):
     scope: Text | None = None
 
     def __post_init__(self) -> None:
-        _one_of(self, "private_key", "private_key_file")
+        one_of(self, "private_key", "private_key_file")
         if self.token_url is not None:
             check_private("token_url", self.token_url)
 
@@ -145,6 +145,10 @@ class Site(Table, frozen=True, kw_only=True, dict=True):
     client: Client | None = None
     backend: Backend | None = None
     identity: Identity | None = None
+    smart: Smart | None = None
+    bulk: Bulk = Bulk()
+    dicomweb: DicomWeb | None = None
+    limits: Limits = Limits()
     no_real_data: bool = False
     cors_origins: tuple[str, ...] = ()
     policy: Policy = Policy()
@@ -319,11 +323,6 @@ def _convert(value: object, kind: type[T], folder: Path, where: str) -> T:
         return msgspec.convert(value, kind, dec_hook=to_file)
     except msgspec.ValidationError as error:
         raise ConfigError(explain(error, kind, where)) from None
-
-
-def _one_of(table: Table, *keys: str) -> None:
-    if sum(getattr(table, key) is not None for key in keys) != 1:
-        raise ValueError(f"give exactly one of {', '.join(f'`{key}`' for key in keys)}")
 
 
 def _is_base(url: str) -> bool:

@@ -1,0 +1,1 @@
+"""Work on many patients at once: sweeps, validation, measuring and fitting."""

@@ -1,0 +1,1 @@
+"""The SMART on FHIR launch, and who is signed in."""

@@ -1,0 +1,1 @@
+"""Images to measurements. Needs the `imaging` extra."""

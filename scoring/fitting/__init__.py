@@ -1,0 +1,1 @@
+"""Statistics and model fitting. Needs the `research` extra."""
