@@ -1,7 +1,60 @@
-"""The app's registration with a site's EHR."""
+"""The app's registration with a site's EHR, and with its identity provider."""
 
-from cds_service.config.table import Table
+import re
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from cds_service.config.table import Table, Text
+from cds_service.urls import check_private
+
+Scope = Annotated[str, Meta(pattern=r"^[!#-\[\]-~]+\Z")]
+_ORIGIN = re.compile(r"https?://(\*\.)?[A-Za-z0-9.-]+(:[0-9]+)?")
 
 
-class Smart(Table, frozen=True, kw_only=True):
-    pass
+class Registration(Table, frozen=True, kw_only=True):
+    """An OAuth client. With neither a secret nor a key, it is a public one.
+
+    `endpoint_origins` are other hosts on which discovery may name an endpoint.
+    """
+
+    client_id: Text
+    client_secret_file: Path | None = None
+    private_key_file: Path | None = None
+    key_id: Text | None = None
+    endpoint_origins: tuple[str, ...] = ()
+    session_minutes: Annotated[int, Meta(ge=1, le=720)] = 60
+
+    def __post_init__(self) -> None:
+        if self.client_secret_file and self.private_key_file:
+            raise ValueError("give `client_secret_file` or `private_key_file`, not both")
+        _check_origins("endpoint_origins", self.endpoint_origins)
+        if any("*" in it for it in self.endpoint_origins):
+            raise ValueError("`endpoint_origins` must name each host, without *")
+
+
+class Smart(Registration, frozen=True, kw_only=True):
+    """`scopes` replace those for the chart. `frame_ancestors` may show the app in an iframe."""
+
+    scopes: tuple[Scope, ...] = ()
+    frame_ancestors: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_origins("frame_ancestors", self.frame_ancestors)
+
+
+class SignIn(Registration, frozen=True, kw_only=True):
+    """With `roles_claim`, that claim of the id_token must list a role's scope too."""
+
+    auditor_scope: Scope = "nodule-cds.auditor"
+    navigator_scope: Scope = "nodule-cds.navigator"
+    roles_claim: Text | None = None
+
+
+def _check_origins(key: str, origins: tuple[str, ...]) -> None:
+    for origin in origins:
+        check_private(key, origin)
+        if not _ORIGIN.fullmatch(origin):
+            raise ValueError(f"`{key}` must hold origins, such as https://host, with no path")

@@ -120,3 +120,17 @@ probes = Table(
     Column("at", BigInteger, nullable=False),
     Column("filler", Text, nullable=False),
 )
+
+# Launches under way and browsers' sessions. `sealed` opens only with a secret in the browser's
+# cookie. A row ends with its `parent`, and one replica renews its token until `busy_until`.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("parent", Text),
+    Column("expires_at", BigInteger, nullable=False),
+    Column("busy_until", BigInteger, nullable=False),
+    Column("sealed", Text, nullable=False),
+    Index("sessions_by_expiry", "expires_at", "kind"),
+)

@@ -1,0 +1,58 @@
+"""A launch or a sign-in that cannot go on is told on a page, with what to do."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
+
+from cds_service.errors import RefusalError
+from cds_service.ledger.errors import LedgerUnavailableError
+from cds_service.pages.render import page
+from cds_service.runtime import runtime_of
+
+OPEN_AGAIN = "Close this page, and open Nodule CDS again from the patient's chart."
+TRY_LATER = "Try again in a moment. If it goes on, tell your IT service desk."
+TELL_IT = "Give this message to your IT service desk: `nodule-cds doctor` checks the setup."
+
+
+class SignInError(RefusalError):
+    """`link` is an address and its text."""
+
+    def __init__(
+        self,
+        status: int,
+        title: str,
+        problem: str,
+        remedy: str,
+        link: tuple[str, str] | None = None,
+    ) -> None:
+        super().__init__(status, problem)
+        self.title, self.remedy, self.link = title, remedy, link
+
+    def response(self, request: Request) -> Response:
+        """Any site may frame it: without a session, nothing says whose page this was."""
+        sites = runtime_of(request).settings.sites
+        ancestors = sorted(
+            {it for site in sites if site.smart for it in site.smart.frame_ancestors}
+        )
+        words = {"title": self.title, "problem": str(self), "remedy": self.remedy}
+        return page("message.html", self.status, ancestors, link=self.link, **words)
+
+
+class PageRoute(APIRoute):
+    """The `route_class` of a router whose pages need a session."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler = super().get_route_handler()
+
+        async def explained(request: Request) -> Response:
+            try:
+                return await handler(request)
+            except SignInError as error:
+                return error.response(request)
+            except LedgerUnavailableError as error:
+                failure = SignInError(503, "The service is not ready", str(error), TRY_LATER)
+                return failure.response(request)
+
+        return explained
