@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from scoring.assessment import Measurement, NoduleAssessment, Score
 from scoring.guidelines import GUIDELINES
-from scoring.models import MODELS
+from scoring.models.model import Model
 
 _TOP, _FLOOR = 26, 126
 _LEFT, _RIGHT = 14, 88
@@ -34,11 +34,11 @@ class Point(NamedTuple):
     labelled: bool
 
 
-def thresholds(nodule: NoduleAssessment, model: str) -> tuple[float, ...]:
+def thresholds(nodule: NoduleAssessment, model: Model) -> tuple[float, ...]:
     """The guideline's for the headline, and its paper's for a model beside it."""
-    if model == nodule.headline:
+    if model.id == nodule.headline:
         return GUIDELINES[nodule.recommendation.guideline].thresholds
-    return tuple(limit for limit, _ in MODELS[model].thresholds)
+    return tuple(limit for limit, _ in model.thresholds)
 
 
 def bands(limits: Sequence[float]) -> list[tuple[float, float]]:

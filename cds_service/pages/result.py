@@ -1,5 +1,7 @@
 """What the templates may call to show a result. They compute nothing themselves."""
 
+from collections.abc import Mapping
+
 from cds_service.pages import charts, form
 from cds_service.pages.render import TEMPLATES
 from scoring import wording
@@ -7,16 +9,16 @@ from scoring.assessment import NoduleAssessment
 from scoring.facts import Source
 from scoring.follow_up import Status
 from scoring.guidelines import GUIDELINES
-from scoring.models import MODELS
+from scoring.models.model import Model
 from scoring.vocabulary import SPECS
 
 SHEETS = {"board": "board.html", "patient": "sheet.html"}
 
 
-def model_order(nodule: NoduleAssessment) -> list[str]:
+def model_order(nodule: NoduleAssessment, models: Mapping[str, Model]) -> list[str]:
     """Those shown on a card, then the others that give a number, then those that do not apply."""
     rest = sorted(nodule.scores, key=lambda name: nodule.scores[name].high is None)
-    return [name for name in dict.fromkeys((*nodule.shown, *rest)) if name in MODELS]
+    return [name for name in dict.fromkeys((*nodule.shown, *rest)) if name in models]
 
 
 def inputs_used(nodule: NoduleAssessment) -> list[str]:
@@ -39,9 +41,9 @@ def quotes(nodule: NoduleAssessment) -> dict[Source, list[str]]:
     return found
 
 
-def note(status: Status) -> str:
+def note(status: Status, models: Mapping[str, Model]) -> str:
     """Plain text, to paste into a clinical note."""
-    text = TEMPLATES.get_template("note.txt").render(status=status)
+    text = TEMPLATES.get_template("note.txt").render(status=status, models=models)
     return "\n".join(filter(None, (" ".join(line.split()) for line in text.splitlines())))
 
 
@@ -51,7 +53,6 @@ TEMPLATES.globals.update(
     form=form,
     wording=wording,
     GUIDELINES=GUIDELINES,
-    MODELS=MODELS,
     SPECS=SPECS,
 )
 TEMPLATES.filters["capital"] = wording.capital

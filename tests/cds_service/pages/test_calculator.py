@@ -26,8 +26,8 @@ CROWDED = {
     "days_since_prior": "100", "suv_max": "6", "age": "80", "smoking": "current",
     "reported_action": "ct", "reported_months": "3", "scan_date": "2026-12-01",
 } | dict.fromkeys(
-    "spiculated lobulated vacuole pleural_indentation emphysema fibrosis family_lung_cancer "
-    "carcinogen_exposure adenopathy significant_finding".split(),
+    ("spiculated", "lobulated", "vacuole", "pleural_indentation", "emphysema", "fibrosis",
+     "family_lung_cancer", "carcinogen_exposure", "adenopathy", "significant_finding"),
     "yes",
 )  # fmt: skip
 
