@@ -17,10 +17,21 @@ class Contribution(Struct, frozen=True, array_like=True, gc=False):
     high: float
 
 
+class About(Struct, frozen=True, omit_defaults=True):
+    """How to present a model. A site's own travels with each score, which outlives its file."""
+
+    name: str
+    citation: str = ""
+    population: str = ""
+    intercept: float = 0.0
+    thresholds: tuple[tuple[float, str], ...] = ()
+
+
 class Score(Struct, frozen=True, omit_defaults=True, gc=False):
     """One model's answer: a probability, only a range, or only a `reason`.
 
     A score that has both numbers and a reason was asked for although its paper excludes the case.
+    A site's model has `about`, and a recalibrated one also the `published` low and high.
     """
 
     version: str
@@ -31,6 +42,16 @@ class Score(Struct, frozen=True, omit_defaults=True, gc=False):
     caveats: tuple[str, ...] = ()
     contributions: tuple[Contribution, ...] = ()
     unknown: tuple[str, ...] = ()
+    about: About | None = None
+    published: tuple[float, float] | None = None
+
+    @property
+    def advising(self) -> tuple[float, float] | None:
+        """The low and high that advice rests on. A recalibration raises them, or leaves them."""
+        if self.low is None or self.high is None:
+            return None
+        low, high = self.published or (0, 0)
+        return max(self.low, low), max(self.high, high)
 
 
 class Recommendation(Struct, frozen=True, omit_defaults=True):

@@ -65,6 +65,25 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     nodule: str | None = None
 
 
+class Measured(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What `measure` found in one mask. It is no finding: it adds to a nodule that one describes.
+
+    `values` are sizes and distances, and `features` the radiomics made with the settings that
+    `extraction` names. `lobes` are those that it may be in, and `tracking` holds DICOM Tracking
+    UIDs. A reader sets `source`, dated by the scan, and `exam`.
+    """
+
+    values: dict[str, float]
+    features: dict[str, float] = {}
+    extraction: str | None = None
+    contrast: bool | None = None
+    centre: str | None = None
+    lobes: tuple[str, ...] = ()
+    tracking: tuple[str, ...] = ()
+    source: Source | None = None
+    exam: str | None = None
+
+
 class Problem(Struct, frozen=True):
     """Something in the record that was refused (`refused`), or that a reader should know of."""
 
@@ -89,6 +108,7 @@ class Chart(Struct, frozen=True, omit_defaults=True):
     unread: tuple[Topic, ...] = ()
     unread_reports: tuple[Source, ...] = ()
     problems: tuple[Problem, ...] = ()
+    measured: tuple[Measured, ...] = ()
 
 
 class Correction(Struct, frozen=True, omit_defaults=True):

@@ -23,7 +23,8 @@ def digest(site: str, patient: str, nodule: NoduleAssessment, policy: Policy) ->
             (name, _plain(it.value), it.state, [_plain(end) for end in it.within])
             for name, it in sorted(facts.items())
         ],
-        policy,
+        # The scores' versions stand for the model files, which can be large.
+        {name: it for name, it in msgspec.structs.asdict(policy).items() if name != "models"},
         (guideline.id, guideline.version),
         [(name, score.version) for name, score in nodule.scores.items()],
     )

@@ -4,11 +4,13 @@ from typing import Literal
 
 from msgspec import Struct
 
+from scoring.model_file import ModelFile
+
 GuidelineId = Literal["fleischner-2017", "lung-rads-2022", "bts-2015"]
 
 
 class Policy(Struct, frozen=True, forbid_unknown_fields=True):
-    """`guideline` is for nodules that screening did not find."""
+    """`guideline` is for nodules that screening did not find. `models` are the site's own."""
 
     guideline: GuidelineId = "fleischner-2017"
     headline: Literal["standard", "lions-prey"] = "standard"
@@ -18,3 +20,4 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     grace_days: int = 30
     outdated_days: int = 730
     quiet_days: int = 30
+    models: tuple[ModelFile, ...] = ()

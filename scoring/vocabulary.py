@@ -108,6 +108,8 @@ APPEARANCE: dict[str, Spec] = {
     "fat": _flag("Fat in the nodule", None),
     "vacuole": _flag("Vacuole"),
     "pleural_indentation": _flag("Pleural indentation"),
+    "irregular": _flag("Irregular shape", None),
+    "enhancing": _flag("Enhancement above 15 HU", None),
     "perifissural": _flag("Typical perifissural shape"),
     "airway": _choice("Airway nodule", "subsegmental", "segmental"),
     "cyst": _choice("Cyst", "thin-walled", "thick-walled", "multilocular"),
@@ -167,6 +169,32 @@ DERIVED: dict[str, Spec] = {
     "doubling_time_days": _number("Volume doubling time", "days", 0, 1e9, 100, 500, 1000),
 }
 
+# What `measure` gives. Distances are from the carina, and "scaled" ones are divided by the cube
+# root of the lung volume in litres.
+MEASURED: dict[str, Spec] = {
+    "measured_long_axis_mm": _number("Long axis of the mask", "mm", 0, 1000),
+    "measured_short_axis_mm": _number("Short axis of the mask", "mm", 0, 1000),
+    "measured_mean_diameter_mm": _number("Mean diameter of the mask", "mm", 0, 1000),
+    "measured_volume_mm3": _number("Volume of the mask", "mm³", 0, 1e8),
+    "measured_solid_part_mm": _number("Solid part of the mask", "mm", 0, 1000),
+    "measured_solid_volume_mm3": _number("Solid volume of the mask", "mm³", 0, 1e8),
+    "lung_volume_l": _number("Lung volume", "L", 0.1, 20),
+    "carina_left_mm": _number("Distance left of the carina", "mm", -500, 500),
+    "carina_posterior_mm": _number("Distance behind the carina", "mm", -500, 500),
+    "carina_height_mm": _number("Height above the carina", "mm", -500, 500),
+    "carina_radial_mm": _number("Distance from the carina", "mm", 0, 500),
+    "scaled_height": _number("Height, scaled to the lungs", "mm/∛L", -500, 500),
+    "scaled_radial": _number("Distance, scaled to the lungs", "mm/∛L", 0, 500),
+}
+
+# What a site's model files make of the measurements.
+FITTED: dict[str, Spec] = {
+    "contrast": _flag("Intravenous contrast", None),
+    "rad_score": _number("Rad-score", "", 0, 1),
+    "libra_radiomics": _number("Radiomic components", "log-odds", -1e9, 1e9),
+    "libra_centre": _number("Centre", "log-odds", -1e9, 1e9),
+}
+
 # The probabilities that guidelines act on, with a probe in each of their bands.
 RISKS: dict[str, Spec] = {
     name: _number("Probability of malignancy", "", 0, 1, 0, 0.07, 0.2, 0.5, 0.67, 1)
@@ -175,7 +203,7 @@ RISKS: dict[str, Spec] = {
 
 NODULE = APPEARANCE | SIZE | EXAM | CHANGE
 INPUTS = PATIENT | NODULE
-SPECS = INPUTS | DERIVED | RISKS
+SPECS = INPUTS | DERIVED | MEASURED | FITTED | RISKS
 
 
 def check(name: str, value: Value) -> Value:

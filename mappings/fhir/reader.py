@@ -10,6 +10,7 @@ from mappings.fhir.exams import Exams
 from mappings.fhir.findings import Findings
 from mappings.fhir.history import History
 from mappings.fhir.index import Index, Json
+from mappings.fhir.measurements import read_measurements
 from mappings.fhir.nodules import CodedNodules
 from mappings.fhir.orders import order_of
 from mappings.fhir.report_text import read_document
@@ -39,6 +40,7 @@ class Record:
         self._index = Index(patient_id, resources, as_of, terminology)
         self._exams = Exams(self._index)
         self._coded = CodedNodules(self._index, self._exams)
+        self._measured = read_measurements(self._index, self._exams)
         self._smoking = read_smoking(self._index)
         self._documents = find_documents(self._index, self._exams)
 
@@ -92,6 +94,7 @@ class Record:
             tuple(sorted(topics)),
             tuple(findings.unread),
             tuple(sorted(self._index.problems, key=lambda it: (it.reference, it.message))),
+            self._measured,
         )
 
     def care(self, *, complete: bool = True) -> Care:

@@ -1,10 +1,12 @@
 """One file per model. To add one, write its file and list it here."""
 
+from scoring.assessment import About, Score
 from scoring.models import brock
 from scoring.models.herder import HERDER
 from scoring.models.lions_prey import LIONS_PREY
 from scoring.models.mayo import MAYO
 from scoring.models.model import Model
+from scoring.models.imaging import UNFITTED
 from scoring.models.pet_ct import PET_CT
 from scoring.models.pkuph import PKUPH
 from scoring.models.va import VA
@@ -24,3 +26,12 @@ MODELS: dict[str, Model] = {
         PKUPH,
     )
 }
+# With the imaging models, which give a number only from a site's model file.
+ALL_MODELS = MODELS | UNFITTED
+
+
+def about(model_id: str, score: Score) -> About:
+    """The model behind a score. A stored score can name one that this version no longer has."""
+    if score.about:
+        return score.about
+    return ALL_MODELS[model_id].about if model_id in ALL_MODELS else About(model_id)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from scoring.assessment import Contribution, Score
+from scoring.assessment import About, Contribution, Score
 from scoring.case import Case, UnknownFactError, explore
 from scoring.vocabulary import SPECS
 
@@ -59,6 +59,10 @@ class Model(Struct, frozen=True, kw_only=True):
     excludes: tuple[Check, ...] = ()
     caveats: tuple[Check, ...] = ()
     thresholds: tuple[tuple[float, str], ...] = ()
+
+    @property
+    def about(self) -> About:
+        return About(self.name, self.citation, self.population, self.intercept, self.thresholds)
 
     def probability(self, case: Case) -> float:
         """For a case with no unknown input."""
