@@ -7,7 +7,7 @@ import click
 
 from cds_service.cli.output import emit, emit_json
 from mappings.assessment_text import printable
-from mappings.tables.results import _line as csv_line
+from mappings.tables.results import csv_line
 
 form = click.option(
     "--format",

@@ -1,12 +1,19 @@
-"""The options that `score` and `assess` share."""
+"""The options that the commands which read files share."""
 
 import datetime as dt
 import io
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
 
 import click
+from click.core import ParameterSource
+from msgspec.structs import replace
 
 from mappings.tables.cells import read_date
-from mappings.tables.errors import RowError
+from mappings.tables.errors import RowError, TableError
+from mappings.tables.layout import Layout, load_layout
 from scoring.guidelines import GUIDELINES
 from scoring.policy import Policy
 
@@ -50,3 +57,35 @@ encoding = click.option(
     callback=_encoding,
     help="Of a text file that is not UTF-8, such as cp1252 or utf-16.",
 )
+
+
+def _layout(_context: click.Context, _option: click.Parameter, path: Path | None) -> Layout:
+    try:
+        return load_layout(path) if path else Layout()
+    except TableError as error:
+        raise click.BadParameter(f"{path}: {error}") from error
+
+
+def table(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options that say how to read a table, and passes them on as `layout`."""
+
+    @click.option(
+        "--mapping",
+        type=Path,
+        metavar="FILE",
+        callback=_layout,
+        help="A TOML file that gives our names for your columns and values.",
+    )
+    @click.option("--sheet", metavar="NAME", help="The sheet to read, if several hold facts.")
+    @click.option("--ignore", metavar="COLUMN", multiple=True, help="Do not read it. Repeatable.")
+    @encoding
+    @wraps(command)
+    def run(
+        mapping: Layout, sheet: str | None, ignore: tuple[str, ...], encoding: str, **others: Any
+    ) -> None:
+        if click.get_current_context().get_parameter_source("encoding") != ParameterSource.DEFAULT:
+            mapping = replace(mapping, encoding=encoding)
+        layout = replace(mapping, sheet=sheet or mapping.sheet, ignore=(*mapping.ignore, *ignore))
+        command(layout=layout, **others)
+
+    return run

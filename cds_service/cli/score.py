@@ -13,6 +13,7 @@ from mappings.assessment_json import assessment_json
 from mappings.assessment_text import assessment_text
 from mappings.tables.assessment import assess_row
 from mappings.tables.errors import RowError, TableError
+from mappings.tables.layout import Layout
 from mappings.tables.reader import Table, open_table
 from mappings.tables.results import header_line, result_line
 from scoring.models import MODELS
@@ -36,18 +37,14 @@ from scoring.policy import GuidelineId, Policy
     show_default=True,
 )
 @options.as_of
-@click.option("--sheet", metavar="NAME", help="The sheet to read, if several hold facts.")
-@click.option("--ignore", metavar="COLUMN", multiple=True, help="Do not read it. Repeatable.")
-@options.encoding
+@options.table
 def score(
     file: Path,
     model: str | None,
     guideline: GuidelineId,
     form: str,
     as_of: dt.date,
-    sheet: str | None,
-    ignore: tuple[str, ...],
-    encoding: str,
+    layout: Layout,
 ) -> None:
     """Assess a table of facts (CSV, xlsx or JSON Lines), one nodule a row.
 
@@ -56,9 +53,7 @@ def score(
     """
     note = partial(warn, file)
     try:
-        with open_table(
-            file, as_of, note=note, ignore=ignore, sheet=sheet, encoding=encoding
-        ) as table:
+        with open_table(file, as_of, note=note, layout=layout) as table:
             status = _print_rows(file, table, Policy(guideline), as_of, model, form)
     except TableError as error:
         warn(file, error)

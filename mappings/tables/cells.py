@@ -1,7 +1,9 @@
 """One cell, as people type it, read as a fact or a date."""
 
 import datetime as dt
+import math
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 
 from msgspec.structs import astuple
@@ -33,6 +35,8 @@ _AMOUNT = re.compile(
 )
 _QUALIFIED = re.compile(r"[^\w\s-]|^-")  # "solid?" is not "solid"
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_TWO_READINGS = "may have a thousands or a decimal mark; drop the one, or add a 0 to the other"
+_BLANKS = {"", *SPELLINGS["unknown"], *SPELLINGS["missing"]}
 
 
 def allowed(name: str) -> str:
@@ -54,7 +58,7 @@ def text_of(cell: object) -> str:
     return "" if cell is None else str(cell).strip()
 
 
-def _typed(cell: object) -> str:
+def typed(cell: object) -> str:
     return "null" if cell is None else " ".join(text_of(cell).lower().split())
 
 
@@ -62,7 +66,7 @@ def read_fact(
     column: Column, cell: object, source: Source, *, decimal_comma: bool = False
 ) -> Fact | None:
     """None is silence. `decimal_comma` says that the table's dots may mark thousands."""
-    name, spec, text = column.name, INPUTS[column.name], _typed(cell)
+    name, spec, text = column.name, INPUTS[column.name], typed(cell)
     if not text:
         return None
     if text in SPELLINGS["unknown"]:
@@ -128,16 +132,45 @@ def _number(name: str, digits: str, scale: float, decimal_comma: bool) -> float:
     if _MAYBE_THOUSANDS.fullmatch(digits) and (decimal_comma or "," in digits):
         whole = re.sub("[.,]", "", digits)
         if int(whole) * scale <= INPUTS[name].limits[1]:
-            cause = "may have a thousands or a decimal mark; drop the one, or add a 0 to the other"
-            raise RowError(f"{name}: {cause}", digits)
+            raise RowError(f"{name}: {_TWO_READINGS}", digits)
     marks = re.findall("[.,]", digits)
     decimal = marks[-1] if marks and marks.count(marks[-1]) == 1 else "#"
     return float(re.sub(rf"[^\de+\-{decimal}]", "", digits).replace(decimal, "."))
 
 
+def read_flag(name: str, cell: object, words: Mapping[str, bool] = _FLAGS) -> bool | None:
+    """Yes or no, in a column that is not a fact. `words` are accepted besides the usual ones."""
+    text = typed(cell).removesuffix(".")
+    if is_blank(cell):
+        return None
+    flag = words.get(text, _FLAGS.get(text.replace(",", ".")))
+    if flag is None:
+        raise RowError(f"{name}: must be yes or no", cell)
+    return flag
+
+
+def read_number(name: str, cell: object, *, decimal_comma: bool = False) -> float:
+    """Any finite number, in a column that is not a fact. Yes is 1, no is 0, and no value is NaN."""
+    if is_blank(cell):
+        return math.nan
+    text = typed(cell).replace("−", "-")
+    other_mark = "." if decimal_comma else ","
+    if isinstance(cell, str) and other_mark in text and _MAYBE_THOUSANDS.fullmatch(text.strip("-")):
+        raise RowError(f"{name}: {_TWO_READINGS}", cell)
+    with suppress(ValueError):
+        if math.isfinite(number := float(_FLAGS.get(text, text.replace(",", ".")))):
+            return number
+    raise RowError(f"{name}: must be a number", cell)
+
+
+def is_blank(cell: object) -> bool:
+    """Whether it is empty, or says that there is no value."""
+    return typed(cell) in _BLANKS
+
+
 def read_date(name: str, cell: object) -> dt.date | None:
     """01/02/2026 is refused, since it is two dates."""
-    text = _typed(cell)
+    text = typed(cell)
     if not text or text in SPELLINGS["missing"]:
         return None
     try:

@@ -1,6 +1,6 @@
 """What a column's or key's name stands for."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
@@ -50,12 +50,12 @@ def column_of(title: str) -> Column | None:
     return Column(name, scale) if name and scale else None
 
 
-def columns_of(titles: Sequence[str], ignored: Container[str] = ()) -> list[Column | None]:
-    """None is a column that we do not read. `ignored` holds squeezed titles.
+def columns_of(titles: Sequence[str]) -> list[Column | None]:
+    """None is a column that we do not read.
 
     A title that is nearly a fact's is refused, since silence on that fact could lower the risk.
     """
-    columns = [None if ignored and squeezed(it) in ignored else column_of(it) for it in titles]
+    columns = [column_of(it) for it in titles]
     taken: dict[str, str] = {}
     for title, column in zip(titles, columns, strict=True):
         if column and column.name in taken:
@@ -64,7 +64,7 @@ def columns_of(titles: Sequence[str], ignored: Container[str] = ()) -> list[Colu
         if column:
             taken[column.name] = title
     for title, column in zip(titles, columns, strict=True):
-        if column is None and squeezed(title) not in ignored:
+        if column is None and title:
             name = _resembled(title[:_LONGEST_NAME])
             if name and name not in taken:
                 raise RowError(f"{shown(title)}: is not a fact; did you mean {name}?")

@@ -2,7 +2,8 @@
 
 import csv
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -17,9 +18,7 @@ from python_calamine import (
 )
 
 from mappings.tables.cells import text_of
-from mappings.tables.columns import column_of
 from mappings.tables.errors import RowError, TableError, shown
-from scoring.vocabulary import INPUTS
 
 HEAD_ROWS = 100  # the header is among these
 MOST_LINE_CHARACTERS = 100_000
@@ -29,6 +28,8 @@ _DELIMITERS = ",;\t|"
 _NO_HEADER = f"none of its first {HEAD_ROWS} rows names a fact, such as age or long_axis_mm"
 
 Cells = Sequence[object] | RowError
+# What a title stands for, if it is one that shows its row to be the header.
+Known = Callable[[str], str | None]
 
 
 class Grid(NamedTuple):
@@ -55,11 +56,12 @@ def check_line(line: str) -> None:
         raise RowError("is not in the expected encoding; save it as UTF-8, or name its encoding")
 
 
-def text_grid(lines: Iterator[str]) -> Grid:
+def text_grid(lines: Iterator[str], known: Known) -> Grid:
     """The delimiter is the one that gives the best header."""
     head = list(islice(lines, HEAD_ROWS))
-    delimiter = max(_DELIMITERS, key=lambda it: max(map(_facts_named, _records(iter(head), it))))
-    grid = _grid(_records(chain(head, lines), delimiter))
+    named = partial(_named, known)
+    delimiter = max(_DELIMITERS, key=lambda it: max(map(named, _records(iter(head), it))))
+    grid = _grid(_records(chain(head, lines), delimiter), known)
     if grid is None:
         try:
             check_line(head[0])
@@ -97,7 +99,7 @@ def _records(lines: Iterator[str], delimiter: str) -> Iterator[Cells]:
         taken.clear()
 
 
-def sheet_grid(path: Path, sheet: str | None) -> Grid:
+def sheet_grid(path: Path, sheet: str | None, known: Known) -> Grid:
     """The named sheet, or else the only visible one that has a header."""
     if path.stat().st_size > MOST_WORKBOOK_BYTES:
         raise TableError(f"is larger than {MOST_WORKBOOK_BYTES // 2**20} MiB; save it as CSV")
@@ -110,7 +112,7 @@ def sheet_grid(path: Path, sheet: str | None) -> Grid:
                 is_offered = (it.typ, it.visible) == _OFFERED
                 if it.name == sheet or (sheet is None and is_offered):
                     cells = book.get_sheet_by_name(it.name, load_merged_cells=True)
-                    if cells.start and (grid := _grid(_sheet_rows(cells))):
+                    if cells.start and (grid := _grid(_sheet_rows(cells), known)):
                         grids[it.name] = grid
     except CalamineError as error:
         raise TableError(f"is not a readable workbook: {error}") from error
@@ -145,16 +147,16 @@ def _listed(names: Iterable[str]) -> str:
     return ", ".join(map(shown, names))
 
 
-def _facts_named(cells: Cells) -> int:
+def _named(known: Known, cells: Cells) -> int:
     titles = () if isinstance(cells, RowError) else (it for it in cells if isinstance(it, str))
-    return len({it.name for it in map(column_of, titles) if it and it.name in INPUTS})
+    return len(set(map(known, titles)) - {None})
 
 
-def _grid(rows: Iterator[Cells]) -> Grid | None:
+def _grid(rows: Iterator[Cells], known: Known) -> Grid | None:
     """The header is the first of the rows that name most facts."""
     head = list(islice(rows, HEAD_ROWS))
-    header = max(head, key=_facts_named, default=())
-    if isinstance(header, RowError) or not _facts_named(header):
+    header = max(head, key=partial(_named, known), default=())
+    if isinstance(header, RowError) or not _named(known, header):
         return None
     above = head.index(header) + 1
     body = enumerate(chain(head[above:], rows), above + 1)

@@ -1,39 +1,52 @@
 """A file of facts, row by row. Text is read as a stream, so its size does not matter."""
 
 import datetime as dt
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, lru_cache, partial
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from mappings.tables import grids
 from mappings.tables.cells import text_of
-from mappings.tables.columns import Column, columns_of
 from mappings.tables.errors import RowError, TableError, shown
+from mappings.tables.header import Header, known_as
+from mappings.tables.layout import Layout
 from mappings.tables.rows import pairs_of, read_row
-from mappings.tables.spellings import squeezed
 from scoring.chart import Chart
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 _MOST_NOTES = 200
+_MOST_HEADERS = 256  # the sets of keys in JSON Lines that are remembered
+_PLAIN = Layout()
 
 
 class Row(NamedTuple):
-    """`cells` go with the table's `carried` titles. `patient` is known of a refused row too."""
+    """`cells` go with the table's `carried` titles. `patient` is known of a refused row too.
+
+    `extra` holds the cells of the extra columns, in our words.
+    """
 
     number: int
     chart: Chart | RowError
     patient: str = ""
     cells: Sequence[str] = ()
+    extra: Mapping[str, object] = {}
 
 
 class Table(NamedTuple):
-    """`carried` are the titles of the columns that are not read."""
+    """`carried` are the titles of the columns that are not read as facts.
+
+    `extra` are the extra columns that were found, and `columns` the names of the others we read.
+    """
 
     carried: list[str]
     rows: Iterator[Row]
+    extra: list[str]
+    columns: list[str]
+    decimal_comma: bool = False
 
 
 @contextmanager
@@ -42,33 +55,39 @@ def open_table(
     as_of: dt.date,
     *,
     note: Callable[[str], object],
-    ignore: Iterable[str] = (),
-    sheet: str | None = None,
-    encoding: str = "utf-8-sig",
+    layout: Layout = _PLAIN,
+    extra: Sequence[str] = (),
 ) -> Iterator[Table]:
-    """`note` is told, once each, of what is passed over. Raises TableError."""
-    reader = _Reader(as_of, {squeezed(title) for title in ignore}, note)
+    """`note` is told, once each, of what is passed over. Raises TableError.
+
+    `extra` names columns that the caller reads itself. With them, a row need not hold a fact.
+    """
+    reader = _Reader(as_of, layout, extra, note)
     with ExitStack() as stack:
         try:
             if path.suffix.lower() in WORKBOOKS:
-                table = reader.grid(grids.sheet_grid(path, sheet))
+                table = reader.grid(grids.sheet_grid(path, layout.sheet, reader.known))
             else:
-                file = path.open(encoding=encoding, errors="replace", newline="")
+                file = path.open(encoding=layout.encoding, errors="replace", newline="")
                 table = reader.text(grids.lines_of(stack.enter_context(file)), path.suffix.lower())
         except OSError as error:
             raise TableError(error.strerror or "cannot be read") from error
-        except UnicodeError as error:
-            raise TableError(f"is not in the encoding {encoding}") from error
+        except (UnicodeError, LookupError) as error:
+            raise TableError(f"is not in the encoding {layout.encoding}") from error
         first = next(table.rows, None)
         if first is None:
             raise TableError("has no row of facts")
-        yield Table(table.carried, chain([first], table.rows))
+        yield table._replace(rows=chain([first], table.rows))
 
 
 class _Reader:
-    def __init__(self, as_of: dt.date, ignored: set[str], note: Callable[[str], object]) -> None:
+    def __init__(
+        self, as_of: dt.date, layout: Layout, extra: Sequence[str], note: Callable[[str], object]
+    ) -> None:
         self._as_of = as_of
-        self._ignored = ignored
+        self._needs_facts = not extra
+        self._header = lru_cache(_MOST_HEADERS)(partial(Header, layout=layout, extra=extra))
+        self.known = cache(partial(known_as, layout=layout, extra=extra))
         self._note = note
         self._noted: set[str] = set()
 
@@ -78,15 +97,19 @@ class _Reader:
         if not first:
             raise TableError("is empty")
         if suffix not in JSON_LINES and not first.startswith("{"):
-            return self.grid(grids.text_grid(chain(head, lines)))
+            return self.grid(grids.text_grid(chain(head, lines), self.known))
         if first == "{" or first.startswith("["):
             raise TableError("is not JSON Lines: put each object on a line of its own")
-        carried: dict[str, None] = {}
+        headers = []
         for line in head:
             with suppress(RowError):  # it is reported when its turn comes
-                keys = [key for key, _ in pairs_of(line)]
-                carried |= dict.fromkeys(_unread(columns_of(keys, self._ignored), keys))
-        return Table(list(carried), self._json_rows(chain(head, lines), list(carried)))
+                headers.append(self._header(tuple(key for key, _ in pairs_of(line))))
+        # A line may leave out a key, but a mapping must fit one line or another.
+        faults = [set(it.mismatches()) for it in headers]
+        if faults and (common := set.intersection(*faults)):
+            raise TableError(min(common))
+        table = _table(headers, iter(()))
+        return table._replace(rows=self._json_rows(chain(head, lines), table.carried))
 
     def _json_rows(self, lines: Iterator[str], carried: list[str]) -> Iterator[Row]:
         for number, line in enumerate(lines, 1):
@@ -95,66 +118,69 @@ class _Reader:
             try:
                 grids.check_line(line)
                 pairs = pairs_of(line)
-                keys = [key for key, _ in pairs]
-                columns = columns_of(keys, self._ignored)
+                header = self._header(tuple(key for key, _ in pairs))
             except RowError as error:
                 yield Row(number, error)
                 continue
-            self._mention(_unread(columns, keys))
+            self._mention(header)
             values = dict(pairs)
-            row = self._row(number, columns, [value for _, value in pairs])
+            row = self._row(number, header, [value for _, value in pairs])
             yield row._replace(cells=[text_of(values.get(key)) for key in carried])
 
     def grid(self, grid: grids.Grid) -> Table:
         try:
-            columns = columns_of(grid.header, self._ignored)
+            header = self._header(tuple(grid.header))
         except RowError as error:
-            raise TableError(f"header: {error} (rename the column, or ignore it)") from error
-        carried = _unread(columns, grid.header)
-        self._mention(filter(None, carried))
-        return Table(carried, self._grid_rows(grid, columns))
+            raise TableError(f"header: {error} (rename, map or ignore the column)") from error
+        for mismatch in header.mismatches():
+            raise TableError(mismatch)
+        self._mention(header)
+        return _table([header], self._grid_rows(grid, header))._replace(
+            carried=[header.titles[it] for it in header.carried], decimal_comma=grid.decimal_comma
+        )
 
-    def _grid_rows(self, grid: grids.Grid, columns: list[Column | None]) -> Iterator[Row]:
+    def _grid_rows(self, grid: grids.Grid, header: Header) -> Iterator[Row]:
+        width = len(grid.header)
+        untitled = [place for place, title in enumerate(grid.header) if not title]
         for number, cells in grid.rows:
             if isinstance(cells, RowError):
                 yield Row(number, cells)
             elif not any(map(text_of, cells)):
                 continue
-            elif len(cells) > len(columns):
+            elif len(cells) > width:
                 # Even an empty last cell may have been pushed there, by a decimal comma for one.
-                yield Row(
-                    number, RowError(f"has {len(cells)} cells, and the header {len(columns)}")
-                )
+                yield Row(number, RowError(f"has {len(cells)} cells, and the header {width}"))
             else:
-                if len(cells) < len(columns):
+                if len(cells) < width:
                     self._once("short", f"row {number} is short; cells that a row lacks are empty")
-                cells = [*cells, *[""] * (len(columns) - len(cells))]
-                if any(
-                    not title and text_of(it) for title, it in zip(grid.header, cells, strict=True)
-                ):
+                cells = [*cells, *[""] * (width - len(cells))]
+                if any(text_of(cells[place]) for place in untitled):
                     self._once("untitled", "a column without a title is not read")
-                yield self._row(number, columns, cells, grid.decimal_comma)
+                yield self._row(number, header, cells, grid.decimal_comma)
 
     def _row(
-        self,
-        number: int,
-        columns: list[Column | None],
-        cells: Sequence[object],
-        decimal_comma: bool = False,
+        self, number: int, header: Header, cells: Sequence[object], decimal_comma: bool = False
     ) -> Row:
-        pairs = list(zip(columns, cells, strict=True))
-        carried = _unread(columns, cells)
+        carried = [text_of(cells[place]) for place in header.carried]
+        cells = header.cells(cells)
+        pairs = list(zip(header.columns, cells, strict=True))
+        extra = {name: cells[place] for name, place in header.extra.items()}
         try:
-            chart = read_row(pairs, number, self._as_of, decimal_comma=decimal_comma)
+            chart = read_row(
+                pairs,
+                number,
+                self._as_of,
+                decimal_comma=decimal_comma,
+                needs_facts=self._needs_facts,
+            )
         except RowError as error:
             ids = (text_of(cell) for it, cell in pairs if it and it.name in ("patient", "id"))
             return Row(number, error, next(ids, ""), carried)
-        return Row(number, chart, chart.patient, carried)
+        return Row(number, chart, chart.patient, carried, extra)
 
-    def _mention(self, titles: Iterable[str]) -> None:
-        for title in titles:
-            if squeezed(title) not in self._ignored:
-                self._once(shown(title), f"{shown(title)} is not a fact, and is not read")
+    def _mention(self, header: Header) -> None:
+        for title in header.unexpected:
+            self._once(shown(title), f"{shown(title)} is not a fact, and is not read")
 
     def _once(self, topic: str, message: str) -> None:
         if topic not in self._noted and len(self._noted) < _MOST_NOTES:
@@ -162,5 +188,10 @@ class _Reader:
             self._note(message)
 
 
-def _unread(columns: list[Column | None], cells: Sequence[object]) -> list[str]:
-    return [text_of(cell) for column, cell in zip(columns, cells, strict=True) if column is None]
+def _table(headers: Sequence[Header], rows: Iterator[Row]) -> Table:
+    return Table(
+        list(dict.fromkeys(it.titles[place] for it in headers for place in it.carried)),
+        rows,
+        list(dict.fromkeys(name for it in headers for name in it.extra)),
+        list(dict.fromkeys(column.name for it in headers for column in it.columns if column)),
+    )

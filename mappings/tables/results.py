@@ -19,7 +19,7 @@ _FORMULA = re.compile(r"(?![+-]\d+(?:[.,]\d+)?\Z)\s*[=+\-@]")
 
 
 def header_line(carried: Sequence[str]) -> str:
-    return _line([*COLUMNS, *(f"input_{it}" if it in COLUMNS else it for it in carried)])
+    return csv_line([*COLUMNS, *(f"input_{it}" if it in COLUMNS else it for it in carried)])
 
 
 def result_line(
@@ -33,7 +33,7 @@ def result_line(
         values |= _values(assessment.nodules[0], model)
     else:
         values["reason"] = "The nodule has resolved"
-    return _line([*map(values.get, COLUMNS), *(row.cells or [""] * len(carried))])
+    return csv_line([*map(values.get, COLUMNS), *(row.cells or [""] * len(carried))])
 
 
 def _values(nodule: NoduleAssessment, model: str | None) -> dict[str, object]:
@@ -64,7 +64,7 @@ def _values(nodule: NoduleAssessment, model: str | None) -> dict[str, object]:
     return values | {name: score.probability for name, score in nodule.scores.items()}
 
 
-def _line(values: Iterable[object]) -> str:
+def csv_line(values: Iterable[object]) -> str:
     line = io.StringIO()
     csv.writer(line).writerow(map(_as_text, values))
     return line.getvalue().removesuffix("\r\n")

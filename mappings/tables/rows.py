@@ -16,7 +16,14 @@ from scoring.vocabulary import NODULE, PATIENT, ImplausibleValueError, check_siz
 Cells = Iterable[tuple[Column | None, object]]
 
 
-def read_row(cells: Cells, number: int, as_of: dt.date, *, decimal_comma: bool = False) -> Chart:
+def read_row(
+    cells: Cells,
+    number: int,
+    as_of: dt.date,
+    *,
+    decimal_comma: bool = False,
+    needs_facts: bool = True,
+) -> Chart:
     """Raises RowError."""
     source = Source(f"row {number}")
     facts: Facts = {}
@@ -35,7 +42,7 @@ def read_row(cells: Cells, number: int, as_of: dt.date, *, decimal_comma: bool =
                 raise RowError("scan_date: is after the as-of date", cell)
         elif fact := read_fact(column, cell, source, decimal_comma=decimal_comma):
             facts[column.name] = fact
-    if not facts:
+    if needs_facts and not facts:
         raise RowError("no fact is given")
     nodule = {name: fact for name, fact in facts.items() if name in NODULE}
     _check_sizes(nodule)

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mappings.tables.errors import RowError, TableError
+from mappings.tables.layout import Layout
 from mappings.tables.reader import open_table
 from mappings.tables.rows import read_object
 from scoring.facts import Source
@@ -30,7 +31,7 @@ def read(tmp_path, notes):
             content.save(path := path.with_suffix(".xlsx"))
         else:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        with open_table(path, AS_OF, note=notes.append, **options) as table:
+        with open_table(path, AS_OF, note=notes.append, layout=Layout(**options)) as table:
             return list(table.rows)
 
     return read
