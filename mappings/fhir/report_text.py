@@ -27,8 +27,8 @@ def read_document(document: Document, fetched: Fetched | None = None) -> Reading
             cause = str(error)
         else:
             reading = read_report(text, document.source)
-            if not reading.unread:
-                return replace(reading, unread=cause)
+            if reading.nodules or not reading.unread:
+                return replace(reading, unread=cause or reading.unread)
             cause = reading.unread
     try:
         summary = text_of(document.summary.encode(), "text/html")

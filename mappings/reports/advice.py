@@ -10,7 +10,7 @@ from scoring.vocabulary import ACTIONS, CATEGORIES, INPUTS
 
 _CATEGORY = re.compile(
     r"""(?P<earlier>(?:previous(?:ly)?|prior|was|from)\s(?:\w{1,12}\s)?)?
-        (?:lung[\s-]?rads|\bl-?rads)
+        (?:lung[\s–-]{0,3}rads|\bl-?rads)
         (?:[\s:®™(),=-]|v(?:ersion)?\.?\s?(?:1\.[01]|20\d\d)|1\.[01]|20\d\d
            |category|cat\b\.?|assessment|score|classification|overall|final|code|of|is|now){0,16}+
         (?P<category>[0-3]|4\s?[abx]|4)(?P<modifier>[\s/-]?s)?(?![a-z\d]|\.\d|\s?[mc]m)""",
@@ -76,7 +76,9 @@ def step_in(terms: list[Term], source: Source, *, is_advice: bool) -> Facts:
 
 def _is_declined(terms: list[Term], action: str) -> bool:
     """True in "biopsy is not recommended"."""
-    return action != "none" and any(
+    if action == "none":  # "if it is stable, no follow-up"
+        return bool(first(terms, "doubt", "supposed") and first(terms, "reported_change"))
+    return any(
         one.kind == "negation" and two.kind == "advice" and one.end == two.at
         for one, two in pairwise(terms)
     )

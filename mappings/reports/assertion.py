@@ -62,7 +62,11 @@ def stance_on_subject(terms: list[Term], subject: Term) -> Stance:
     if is_answered_no(subject, after):
         return "denied"
     start = _governing_cue(terms, index)
-    if start is not None and _reaches(terms, start, index):
+    if (
+        start is not None
+        and not _is_presupposed(terms, start, index)
+        and (_was_removed(terms[start:index]) or _reaches(terms, start, index))
+    ):
         return "doubted" if terms[start].value == "possible" else "denied"
     afterwards = first(after, "doubt", "afterwards")
     return "doubted" if afterwards and afterwards.at - subject.end <= 2 else "stated"
@@ -79,6 +83,28 @@ def _governing_cue(terms: list[Term], index: int) -> int | None:
         if term.kind in ("joint", "bracket") and term.value in ("clause", "with", "colon", "close"):
             break
     return None
+
+
+def _was_removed(lead: list[Term]) -> bool:
+    """True in "status post lobectomy for a 2 cm carcinoma"."""
+    is_plain = not first(lead, "joint") and not first(lead, "new")
+    return lead[0].value == "past" and is_plain and bool(first(lead, "surgery"))
+
+
+def _is_presupposed(terms: list[Term], cue: int, index: int) -> bool:
+    """True in "no uptake in a 6 mm nodule": one with an article and a size of its own is there."""
+    between = terms[cue + 1 : index]
+    article = first(between[::-1], "article", "indefinite", "definite", "this", "these")
+    rest = [it for it in terms[cue + 1 : index + 8] if article and it.at > article.at]
+    if article is None or not first(rest, "size") or first(rest, "bound", "over", "at_most"):
+        return False
+    is_next = article.at == terms[cue].end
+    if terms[cue].value == "past":
+        is_advised = first(terms[max(0, cue - 2) : cue], "advice")
+        return bool(is_advised) or not (is_next or first(terms[cue:index], "surgery"))
+    if terms[cue].kind == "doubt":
+        return article.value != "indefinite"
+    return not is_next and not any(it.kind in ("existence", "verb", "lesion") for it in between)
 
 
 def _reaches(terms: list[Term], cue: int, index: int) -> bool:

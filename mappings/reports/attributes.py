@@ -1,6 +1,7 @@
 """One mention's terms and measurements, as facts."""
 
 from mappings.reports.assertion import SIGNS, stance_on_sign
+from mappings.reports.belonging import does_not_belong, is_unlike_a_node
 from mappings.reports.measurements import Measurement
 from mappings.reports.mentions import Mention
 from mappings.reports.sites import lobes_of
@@ -12,7 +13,7 @@ SEVERAL = (2, 10)
 MANY = (10, 200)
 DIAMETERS = ("long_axis_mm", "mean_diameter_mm", "short_axis_mm")
 
-_FLAGS: dict[str, Value] = {"yes": True, "no": False}
+_FLAGS: dict[str, Value] = {"yes": True, "of": True, "no": False}
 # Words that leave a choice open.
 _OPEN = {"subsolid": ("part-solid", "ground-glass"), "ungraded": ("faint", "moderate", "intense")}
 # What a denied sign says: "no growth" is unchanged. Any other denied choice says nothing.
@@ -97,8 +98,12 @@ def _sign(terms: list[Term], index: int, source: Source) -> Fact | None:
     stance = stance_on_sign(terms, index)
     if term.kind in ("new", "reported_change") and _is_about_a_part(terms, index):
         return None
+    if (stance != "doubted" or term.kind == "resolved") and does_not_belong(terms, index):
+        return None
+    if stance == "stated" and term.kind == "perifissural" and is_unlike_a_node(terms):
+        return unknown(source, note="It is on a fissure, but is not described as a lymph node is")
     if stance == "denied":
-        if term.value == "yes":
+        if _FLAGS.get(term.value):
             return recorded(False, source)
         is_denied_absence = term.kind not in _DENIED or term.value == _DENIED[term.kind]
         return None if is_denied_absence else recorded(_DENIED[term.kind], source)
@@ -123,6 +128,8 @@ def _is_about_a_part(terms: list[Term], index: int) -> bool:
 def _reconcile(name: str, one: Fact, other: Fact, source: Source) -> Fact:
     """Two words on one sign: the more exact wins, and a contradiction is unknown."""
     values = {one.value, other.value}
+    if name == "fdg_uptake" and "absent" in values:  # the denial is of some other place
+        return other if one.value == "absent" else one
     if len(values) == 1 or None in values:
         return other if one.value is None else one
     if name == "composition" and "part-solid" in values:

@@ -10,9 +10,12 @@ MOST_BYTES = 5_000_000
 MOST_MARKUP_BYTES = 500_000
 MOST_PAGES = 30
 MOST_SECONDS = 2.0
+# Stands for a page that has a picture and no text: Unicode's object replacement character.
+PICTURE = "\ufffc"
 
 # Each stream of a PDF is inflated to at most this, which bounds the work between looks at the time.
 _MOST_STREAM_BYTES = 1_000_000
+_DRAWS_PICTURE = (b"Do", b"INLINE IMAGE")
 _BLOCKS = "p, div, br, li, tr, h1, h2, h3, h4, h5, h6, pre, table, section, dt, dd, caption"
 # The HTML parser's time grows with the square of the nesting, which the count of tags bounds.
 _MOST_TAGS = 10_000
@@ -78,8 +81,10 @@ def _pdf_text(data: bytes) -> str:
     import pypdf
 
     deadline = time.thread_time() + MOST_SECONDS
+    operators: set[bytes] = set()
 
-    def check_time(*_: object) -> None:
+    def visit(operator: bytes = b"", *_: object) -> None:
+        operators.add(operator)
         if time.thread_time() > deadline:
             raise UnreadableError(f"The PDF takes more than {MOST_SECONDS:g} seconds to read")
 
@@ -88,13 +93,18 @@ def _pdf_text(data: bytes) -> str:
             pages = pypdf.PdfReader(io.BytesIO(data)).pages
             if len(pages) > MOST_PAGES:
                 raise UnreadableError(f"The PDF has more than {MOST_PAGES} pages")
-            texts = [page.extract_text(visitor_operand_before=check_time) for page in pages]
+            texts = []
+            for page in pages:
+                operators.clear()
+                text = page.extract_text(visitor_operand_before=visit)
+                is_scanned = not text.strip() and not operators.isdisjoint(_DRAWS_PICTURE)
+                texts.append(PICTURE if is_scanned else text)
     except UnreadableError:
         raise
     except Exception as error:  # pypdf documents that a damaged file can raise any exception
         raise UnreadableError("The PDF is damaged or encrypted") from error
-    check_time()
-    if not any(map(str.strip, texts)):
+    visit()
+    if not any(text.strip() not in ("", PICTURE) for text in texts):
         raise UnreadableError("The PDF holds no text, as a scanned page does not")
     return "\n".join(texts)
 

@@ -94,6 +94,8 @@ def _when(
         or first(after, "correction")
     ):
         return "wrong"
+    if first(near[:1], "time", "to") and first(near[1:3], "reported_change"):
+        return "now"
     if cue := first(near, "time", "now", "earlier"):
         return str(cue.value)
     next_term = after[0] if after and after[0].at - term.end <= 2 else None

@@ -100,6 +100,8 @@ def _combined(name: str, old: Fact, new: Fact) -> Fact:
         return old if name == "lobe" and new.value not in old.within else new
     if name == "composition" and "part-solid" in (old.value, new.value):
         return old if old.value == "part-solid" else new
+    if name == "reported_change" and new.value == "larger":
+        return new
     if name in ("spiculated", "composition"):
         return unknown(*old.sources, *new.sources, note="The report says both")
     return old

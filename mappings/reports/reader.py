@@ -7,6 +7,7 @@ from msgspec import Struct
 from mappings.reports.attributes import facts_of
 from mappings.reports.comparison import add_interval
 from mappings.reports.dates import dates_in
+from mappings.reports.documents import PICTURE
 from mappings.reports.exam import Cite, exam_facts_of, patient_facts_of
 from mappings.reports.groups import without_listed_groups
 from mappings.reports.language import is_english
@@ -57,8 +58,9 @@ def read_report(text: str, source: Source) -> Reading:
     comparison = _comparison(sections, cite) if nodules else None
     for facts in nodules:
         add_interval(facts, date, comparison)
+    gap = "A page of the report is only a picture" if PICTURE in text else None
     return Reading(
-        nodules, exam_facts_of(sections, cite), patient_facts_of(sections, cite), None, date
+        nodules, exam_facts_of(sections, cite), patient_facts_of(sections, cite), gap, date
     )
 
 

@@ -21,7 +21,7 @@ def site_of(clause: Clause) -> str:
     for term in clause.terms:
         kind = term.kind
         if kind in ("relation", "joint") or term is clause.subject:
-            is_neighbour = kind == "relation"
+            is_neighbour, lobe_end = kind == "relation", -10
         if kind == "organ" and not is_neighbour:
             if term.value == "nodular" and term.at - lobe_end <= 2:
                 return "nodular"  # "the left lower lobe of the thyroid"

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from mappings.reports.dates import MONTH
 from mappings.reports.phrases import Meaning, Node, entries, load, tree
-from mappings.reports.quantities import QUANTITY, quantity_of
+from mappings.reports.quantities import QUANTITY, Size, quantity_of
 
 
 class Term(Struct, gc=False):
@@ -103,7 +103,9 @@ def _with_spelled_numbers(terms: list[Term]) -> list[Term]:
         if term.kind != "unit":
             joined.append(term)
         elif last.kind == "count" and last.end == term.at and last.value.isdigit():
-            joined[-1] = Term(*quantity_of(f"{last.value} {term.value}"), last.at, term.end)
+            is_whole = not any(it.kind == "numeral" and it.end == last.at for it in joined[-2:])
+            number = quantity_of(f"{last.value} {term.value}") if is_whole else ("size", Size(()))
+            joined[-1] = Term(*number, last.at, term.end)
     return joined
 
 

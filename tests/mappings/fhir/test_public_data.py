@@ -118,10 +118,7 @@ def test_nodules(labelled):
     "name",
     [
         "nodules/oidm-radiologistLungRADS.json",
-        pytest.param(
-            "nodules/oidm-report.json",
-            marks=pytest.mark.xfail(reason='the report reader misses the spelling "Lung - RADS"'),
-        ),
+        "nodules/oidm-report.json",
     ],
 )
 def test_lung_rads(labelled, name):

@@ -6,10 +6,14 @@ from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from mappings.reports import documents
 from mappings.reports.documents import UnreadableError, text_of
+from mappings.reports.reader import read_report
+from scoring.facts import Source
+
+PIXEL = b"BI /W 1 /H 1 /BPC 8 /CS /G ID \x00 EI"
 
 
 def pdf(*pages):
-    """A PDF with one line of text on each page, or none."""
+    """A PDF with one line of text on each page, or none, or a PIXEL."""
 
     def named(**entries):
         return DictionaryObject({NameObject(f"/{key}"): value for key, value in entries.items()})
@@ -20,7 +24,8 @@ def pdf(*pages):
         page = writer.add_blank_page(612, 792)
         page[NameObject("/Resources")] = named(Font=named(F1=font))
         content = DecodedStreamObject()
-        content.set_data(f"BT /F1 12 Tf 72 700 Td ({text}) Tj ET".encode() if text else b"")
+        line = f"BT /F1 12 Tf 72 700 Td ({text}) Tj ET".encode() if text else b""
+        content.set_data(PIXEL if text is PIXEL else line)
         page.replace_contents(content)
     output = io.BytesIO()
     writer.write(output)
@@ -81,3 +86,10 @@ def test_a_pdf_is_given_up_when_its_time_is_over(monkeypatch):
     monkeypatch.setattr(documents, "MOST_SECONDS", -1)
     with pytest.raises(UnreadableError, match="seconds"):
         text_of(pdf("A nodule."), "application/pdf")
+
+
+@pytest.mark.parametrize(("page", "is_unread"), [(PIXEL, True), ("", False)])
+def test_a_scanned_page_among_text_is_unread_and_a_blank_one_is_not(page, is_unread):
+    text = text_of(pdf("There is a 9 mm nodule in the lingula.", page), "application/pdf")
+    reading = read_report(text, Source("report"))
+    assert (len(reading.nodules), bool(reading.unread)) == (1, is_unread)
