@@ -10,13 +10,14 @@ from msgspec.structs import replace
 from scoring.chart import Finding
 from scoring.completion import is_avid
 from scoring.corrections import Standing, Word
-from scoring.facts import Facts, assumed, between, ends_of, recorded, value_of
+from scoring.facts import Facts, assumed, between, ends_of, recorded, unknown, value_of
 from scoring.matching import Look, calcified_or_fatty, match, size_of
 from scoring.measures import SMALL_MM
 
 _ORIGINS = ("coded", "preliminary", "text", "mention")
 _UNDATED = dt.datetime.min.replace(tzinfo=dt.UTC)
 _WHOLE_SIZE = ("long_axis_mm", "mean_diameter_mm", "volume_mm3")
+_WORRYING = {"spiculated": (True,), "composition": ("part-solid", "ground-glass")}
 _VERDICT = ("reported_category", "reported_action", "reported_months")
 
 
@@ -79,13 +80,34 @@ def _one_per_nodule(findings: list[Finding]) -> list[tuple[Finding, list[str]]]:
         matches = match(looks(merged), looks(others), one_exam=True) if merged else {}
         for j, other in enumerate(others):
             found = matches.get(j)
-            if found is None or found.earlier is None or (found.rivals and stands_out(other)):
+            rivals = [merged[i] for i in found.rivals] if found else []
+            if found is None or found.earlier is None or (rivals and _tells_more(other, rivals)):
                 merged.append(other)
                 ids.append([other.id])
             elif not found.rivals:
                 merged[found.earlier] = _merge(merged[found.earlier], other)
                 ids[found.earlier].append(other.id)
+            else:
+                for i in found.rivals:
+                    merged[i] = _perhaps(merged[i], other)
     return list(zip(merged, ids, strict=True))
+
+
+def _tells_more(finding: Finding, rivals: list[Finding]) -> bool:
+    """Whether to keep it, though it describes one of its rivals again."""
+    return stands_out(finding) or (
+        size_of(finding.facts) is not None and not any(size_of(it.facts) for it in rivals)
+    )
+
+
+def _perhaps(finding: Finding, other: Finding) -> Finding:
+    """`other` may describe it, so a worrying sign that only `other` states is not assumed away."""
+    doubts = {
+        name: unknown(*other.facts[name].sources, note="Said of one of several nodules")
+        for name, worrying in _WORRYING.items()
+        if value_of(other.facts, name) in worrying
+    }
+    return replace(finding, facts=doubts | finding.facts)
 
 
 def stands_out(finding: Finding) -> bool:

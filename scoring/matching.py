@@ -110,8 +110,10 @@ def _may_be_one(old: Look, new: Look, *, lone: bool, one_exam: bool) -> bool:
     if one_exam:
         unsized = None in (old.size_mm, new.size_mm)
         return _alike(old, new) or ((lone or unsized) and _of_one_sort(old, new))
-    if new.new or (old.composition, new.composition) == ("solid", "ground-glass"):
+    if (old.composition, new.composition) == ("solid", "ground-glass"):
         return False
+    if new.new:  # reports are copied forward, and "new" with them
+        return old.new and old.lobes == new.lobes != _ANYWHERE and old.size_mm == new.size_mm
     if _alike(old, new):
         return True
     if old.size_mm and new.quoted_mm:

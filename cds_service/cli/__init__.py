@@ -19,11 +19,18 @@ COMMANDS = {
     "sweep": "List a whole population's nodules, by risk and lateness.",
     "validate": "Check the models against a site's own outcomes.",
     "measure": "Measure nodules on CT.",
+    "phantoms": "Make synthetic CT scans to try `measure` and `fit` on.",
     "fit": "Fit or recalibrate a model on a site's own outcomes.",
     "doctor": "Check a site's configuration.",
     "audit": "Query the ledger.",
 }
-EXTRAS = {"sweep": "cohort", "validate": "research", "measure": "imaging", "fit": "research"}
+EXTRAS = {
+    "sweep": "cohort",
+    "validate": "research",
+    "measure": "imaging",
+    "phantoms": "imaging",
+    "fit": "research",
+}
 
 
 class _LazyGroup(click.Group):

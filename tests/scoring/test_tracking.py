@@ -241,3 +241,19 @@ def test_many_nodules_over_many_exams_are_not_doubled():
         for number in range(30)
     ]
     assert [len(it.findings) for it in nodules(*findings)] == [20] * 30
+
+
+def test_a_report_that_is_copied_forward_does_not_double_a_new_nodule():
+    assert len(nodules(rul(90, 7, new=True), rul(0, 7, new=True))) == 1
+
+
+def test_a_size_that_only_the_text_gives_is_not_lost_among_unsized_coded_nodules():
+    found = nodules(rul(0), rul(0, name="b"), rul(0, 14, name="c", origin="text"))
+    assert (14, 14) in [ends_of(it.facts["long_axis_mm"]) for it in found]
+
+
+def test_spiculation_of_one_of_two_alike_nodules_is_unknown_in_both():
+    found = nodules(
+        rul(0, 9), rul(0, 10, name="b"), rul(0, 9.5, name="c", origin="text", spiculated=True)
+    )
+    assert [it.facts["spiculated"].state for it in found] == ["unknown", "unknown"]
