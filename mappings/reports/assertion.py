@@ -103,7 +103,7 @@ def _is_presupposed(terms: list[Term], cue: int, index: int) -> bool:
         is_advised = first(terms[max(0, cue - 2) : cue], "advice")
         return bool(is_advised) or not (is_next or first(terms[cue:index], "surgery"))
     if terms[cue].kind == "doubt":
-        return article.value != "indefinite"
+        return bool(article.value != "indefinite")
     return not is_next and not any(it.kind in ("existence", "verb", "lesion") for it in between)
 
 

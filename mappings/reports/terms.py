@@ -104,8 +104,9 @@ def _with_spelled_numbers(terms: list[Term]) -> list[Term]:
             joined.append(term)
         elif last.kind == "count" and last.end == term.at and last.value.isdigit():
             is_whole = not any(it.kind == "numeral" and it.end == last.at for it in joined[-2:])
-            number = quantity_of(f"{last.value} {term.value}") if is_whole else ("size", Size(()))
-            joined[-1] = Term(*number, last.at, term.end)
+            kind, value = quantity_of(f"{last.value} {term.value}")
+            value = value if is_whole or kind != "size" else Size(())
+            joined[-1] = Term(kind, value, last.at, term.end)
     return joined
 
 
