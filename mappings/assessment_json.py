@@ -6,6 +6,8 @@ import msgspec
 
 from scoring.assessment import Assessment, NoduleAssessment, Score
 from scoring.facts import Facts
+from scoring.models import about
+from scoring.unfitted import SCORES
 
 Json = dict[str, Any]
 
@@ -31,6 +33,7 @@ def _values(facts: Facts) -> Json:
 
 def _nodule(nodule: NoduleAssessment) -> Json:
     facts = nodule.patient_facts | nodule.facts
+    scores = {name: _score(name, score) for name, score in nodule.scores.items()}
     return {
         "id": nodule.id,
         "scanned": nodule.scanned,
@@ -42,13 +45,17 @@ def _nodule(nodule: NoduleAssessment) -> Json:
         "sources": {name: fact.sources for name, fact in sorted(facts.items()) if fact.sources},
         "headline": nodule.headline,
         "shown": nodule.shown,
-        "scores": {name: _score(score) for name, score in nodule.scores.items()},
+        "scores": scores | {name: it for name, it in _UNFITTED.items() if name not in scores},
         "recommendation": msgspec.structs.asdict(nodule.recommendation),
         "question": nodule.question,
         "series": [msgspec.structs.asdict(measurement) for measurement in nodule.series],
     }
 
 
-def _score(score: Score) -> Json:
+def _score(name: str, score: Score) -> Json:
     contributions = [msgspec.structs.asdict(it) for it in score.contributions]
-    return msgspec.structs.asdict(score) | {"contributions": contributions}
+    named = {"name": about(name, score).name, "contributions": contributions}
+    return msgspec.structs.asdict(score) | named
+
+
+_UNFITTED = {name: _score(name, score) for name, score in SCORES.items()}

@@ -8,8 +8,9 @@ from scoring import wording
 from scoring.assessment import Assessment, NoduleAssessment, Score
 from scoring.facts import Facts
 from scoring.guidelines import GUIDELINES
-from scoring.models import MODELS
-from scoring.vocabulary import INPUTS, SPECS
+from scoring.models import MODELS, about
+from scoring.unfitted import measurements
+from scoring.vocabulary import INPUTS, MASK_SIZE, SPECS
 
 WIDTH = 100
 _MARGIN = 14
@@ -61,8 +62,8 @@ def _field(label: str, text: str) -> tuple[str, ...]:
 def _advice(nodule: NoduleAssessment) -> Iterator[tuple[str, str]]:
     advice = nodule.recommendation
     if nodule.headline:
-        risk = wording.risk(nodule.scores[nodule.headline])
-        yield "Risk", f"{risk} ({MODELS[nodule.headline].name})"
+        score = nodule.scores[nodule.headline]
+        yield "Risk", f"{wording.risk(score)} ({about(nodule.headline, score).name})"
     else:
         yield "Risk", f"Not scored. {nodule.scores['brock'].reason}"
     step = wording.steps(advice.actions, advice.months)
@@ -79,14 +80,18 @@ def _advice(nodule: NoduleAssessment) -> Iterator[tuple[str, str]]:
 
 
 def _models(nodule: NoduleAssessment) -> Iterator[tuple[str, str]]:
-    """Those that policy shows come first, with their caveats; then the others that apply."""
-    others = [name for name, score in nodule.scores.items() if score.reason is None]
+    """Those that policy shows come first, with their caveats; then the others that apply.
+
+    A site's own model is listed even if it has only a reason.
+    """
+    others = [name for name, score in nodule.scores.items() if not score.reason or score.about]
     for name in dict.fromkeys((*nodule.shown, *others)):
         score = nodule.scores[name]
         remark = "headline" if name == nodule.headline else ""
         if name in nodule.shown:
             remark = "; ".join(filter(None, (remark, _threshold(name, score))))
-        yield "Models", f"{MODELS[name].name:{_NAME_WIDTH}}{wording.risk(score)}  {remark}".strip()
+        title = f"{about(name, score).name}  "
+        yield "Models", f"{title:{_NAME_WIDTH}}{wording.risk(score)}  {remark}".strip()
         if score.reason and score.low is not None:
             yield "Models", f"  EXCLUDED, and computed only on request: {score.reason}"
         if name in nodule.shown:
@@ -94,7 +99,8 @@ def _models(nodule: NoduleAssessment) -> Iterator[tuple[str, str]]:
 
 
 def _threshold(name: str, score: Score) -> str:
-    passed = [it for it in MODELS[name].thresholds if (score.low or 0) > it[0] and not score.reason]
+    thresholds = about(name, score).thresholds
+    passed = [it for it in thresholds if (score.low or 0) > it[0] and not score.reason]
     return f"its paper, above {passed[-1][0]:.0%}: {passed[-1][1]}" if passed else ""
 
 
@@ -104,6 +110,8 @@ def _basis(nodule: NoduleAssessment) -> Iterator[tuple[str, str]]:
         names = [it for it in (*INPUTS, *_GROWTH) if it in facts and facts[it].state == state]
         if names:
             yield label, _listed(names, facts)
+    if MASK_SIZE in facts:
+        yield "Measured", "; ".join(f"{label} {value}" for label, value in measurements(nodule))
 
 
 def _listed(names: list[str], facts: Facts) -> str:

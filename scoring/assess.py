@@ -4,7 +4,7 @@ import datetime as dt
 from collections.abc import Sequence
 
 from scoring.assessment import Assessment, Measurement, NoduleAssessment
-from scoring.chart import Chart, Correction
+from scoring.chart import Chart, Correction, Measured
 from scoring.completion import complete_patient
 from scoring.corrections import Standing, closed
 from scoring.decision import decide
@@ -13,9 +13,11 @@ from scoring.exams import exams_of
 from scoring.facts import Facts, ends_of, number_of, recorded, value_of
 from scoring.guidelines.advice import UNREQUIRED
 from scoring.guidelines.lung_rads import LUNG_RADS
+from scoring.joining import join
 from scoring.matching import size_of
 from scoring.policy import Policy
 from scoring.question import ask
+from scoring.radiomics import measured_facts
 from scoring.recommendation import outdated, recommend
 from scoring.tracking import Nodule, track
 
@@ -26,14 +28,18 @@ def assess(
     standing = Standing(chart, corrections, as_of)
     findings = [it for it in standing.findings if it.at is None or it.at.date() <= as_of]
 
+    nodules = track(exams_of(findings, standing))
+    masks, unjoined = join(chart.measured, nodules, findings) if chart.measured else ({}, [])
+
     def patient_on(day: dt.date) -> Facts:
         return complete_patient(standing.patient_on(day), chart.unread)
 
     def judge(nodule: Nodule, verdict: Facts) -> NoduleAssessment:
         scanned = nodule.latest.at.date() if nodule.latest.at else None
-        return _assess_nodule(nodule, patient_on(scanned or as_of), verdict, policy, as_of)
+        patient = patient_on(scanned or as_of)
+        return _assess_nodule(nodule, patient, verdict, masks.get(nodule.id), policy, as_of)
 
-    pairs = [(judge(nodule, {}), nodule) for nodule in track(exams_of(findings, standing))]
+    pairs = [(judge(nodule, {}), nodule) for nodule in nodules]
     pairs.sort(key=lambda pair: _suspicion(pair[0]))
     # The radiologist's verdict on an exam belongs to its most suspicious nodule.
     results, claimed = [], set()
@@ -52,7 +58,7 @@ def assess(
         tuple(results),
         chart.unread,
         chart.unread_reports,
-        chart.problems,
+        (*chart.problems, *unjoined),
     )
 
 
@@ -70,11 +76,18 @@ def _overtaken(nodule: Nodule, nodules: list[Nodule]) -> bool:
 
 
 def _assess_nodule(
-    nodule: Nodule, patient: Facts, verdict: Facts, policy: Policy, as_of: dt.date
+    nodule: Nodule,
+    patient: Facts,
+    verdict: Facts,
+    mask: Measured | None,
+    policy: Policy,
+    as_of: dt.date,
 ) -> NoduleAssessment:
     screening = value_of(nodule.latest.facts, "setting") == "screening"
     guideline = LUNG_RADS.id if screening else policy.guideline
     facts = verdict | describe(nodule, with_category=guideline == LUNG_RADS.id)
+    if mask or policy.models:
+        facts = measured_facts(mask, policy.models) | facts
     scanned = nodule.latest.at.date() if nodule.latest.at else None
 
     decision = decide(patient | facts, guideline, policy)

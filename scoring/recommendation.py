@@ -21,9 +21,10 @@ from scoring.guidelines.advice import (
     stable_for_two_years,
 )
 from scoring.measures import round_half_up
-from scoring.models import MODELS
+from scoring.models import about
 from scoring.models.lions_prey import HISTOLOGY_ABOVE, LIONS_PREY
 from scoring.policy import Policy
+from scoring.risk import models_of
 from scoring.vocabulary import CATEGORIES
 
 _MASS_URGENCY = 400
@@ -44,9 +45,9 @@ def recommend(
         urgency = _NEW_UNSIZED_URGENCY if case.get("new") else _UNSIZED_URGENCY
         return Recommendation(guideline, (), "The guideline needs a size", urgency)
 
-    if _lions_prey_calls_for_mdt(decision) and "mdt" not in advice.actions:
+    if _lions_prey_calls_for_mdt(decision, policy) and "mdt" not in advice.actions:
         first = advice.actions[0] in UNREQUIRED
-        advice = _with_mdt(advice, "LIONS PREY is above 65%", first=first)
+        advice = _with_mdt(advice, _why_mdt(decision), first=first)
     notes += _disagreements(decision)
     opens, due = _window(advice, scanned, policy) if scanned else (None, None)
     alternatives = _alternatives(decision, advice)
@@ -181,15 +182,24 @@ def _with_category(decision: Decision, category: str, notes: list[str]) -> Advic
     return ours
 
 
-def _lions_prey_calls_for_mdt(decision: Decision) -> bool:
+def _lions_prey_calls_for_mdt(decision: Decision, policy: Policy) -> bool:
     case = decision.case
     if LIONS_PREY.id not in decision.risk.shown or is_closed(case):
         return False
-    low = decision.risk.scores[LIONS_PREY.id].low or 0
+    low, _ = decision.risk.scores[LIONS_PREY.id].advising or (0, 0)
     change_mm = ends_of(case.facts.get("growth_mm_behind_rate"))
     if low > HISTOLOGY_ABOVE and change_mm and change_mm[0] < GROWTH_MM:
-        low = LIONS_PREY.score(case.supposing("growth_mm_per_3_months", 0)).low or 0
+        still = models_of(policy)[LIONS_PREY.id].score(case.supposing("growth_mm_per_3_months", 0))
+        low, _ = still.advising or (0, 0)
     return low > HISTOLOGY_ABOVE and not _known_harmless(case)
+
+
+def _why_mdt(decision: Decision) -> str:
+    score = decision.risk.scores[LIONS_PREY.id]
+    if score.published is None:
+        return "LIONS PREY is above 65%"
+    which = "recalibrated" if (score.low or 0) > HISTOLOGY_ABOVE else "as published"
+    return f"LIONS PREY, {which}, is above 65%"
 
 
 def _known_harmless(case: Case) -> bool:
@@ -203,5 +213,7 @@ def _disagreements(decision: Decision) -> list[str]:
     below = [name for name, it in scores.items() if (it.high or 0) <= HISTOLOGY_ABOVE]
     if not above or not below:
         return []
-    high, low = (f"{MODELS[it].name} ({wording.risk(scores[it])})" for it in (above[0], below[0]))
+    high, low = (
+        f"{about(it, scores[it]).name} ({wording.risk(scores[it])})" for it in (above[0], below[0])
+    )
     return [f"The models disagree: {high} is above {HISTOLOGY_ABOVE:.0%}, and {low} is not"]

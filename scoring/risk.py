@@ -1,14 +1,19 @@
 """Which models speak for a nodule."""
 
+from functools import lru_cache
+
 from msgspec import Struct
 
 from scoring.assessment import Score
 from scoring.case import Case
 from scoring.facts import Facts, between, ends_of
+from scoring.model_file import ModelFile
 from scoring.models import MODELS
 from scoring.models.herder import HERDER_ANY_CANCER
+from scoring.models.imaging import UNFITTED
 from scoring.models.lions_prey import LARGEST_MM, SMALLEST_MM
 from scoring.models.model import Model
+from scoring.models.site import site_model
 from scoring.policy import Policy
 
 ADULT_AGE = 18
@@ -25,7 +30,14 @@ class Risk(Struct, frozen=True):
 
 
 def models_of(policy: Policy) -> dict[str, Model]:
-    return _WITH_ANY_CANCER if policy.herder_any_cancer else MODELS
+    """A site's recalibration takes the place of the published model."""
+    return _models(policy.herder_any_cancer, policy.models)
+
+
+@lru_cache(maxsize=64)
+def _models(any_cancer: bool, files: tuple[ModelFile, ...]) -> dict[str, Model]:
+    published = _WITH_ANY_CANCER if any_cancer else MODELS
+    return published | {file.model.id: site_model(file, published) for file in files}
 
 
 def is_child(facts: Facts) -> bool:
@@ -49,7 +61,7 @@ def weigh(case: Case, guideline: str, policy: Policy, only: tuple[str, ...] = ()
     models = models_of(policy)
     reason = _unscored(case)
     scores = {
-        name: Score(models[name].version, reason=reason) if reason else models[name].score(case)
+        name: models[name].without_number(reason) if reason else models[name].score(case)
         for name in only or models
     }
     applies = {name for name, score in scores.items() if score.reason is None}
@@ -65,7 +77,7 @@ def weigh(case: Case, guideline: str, policy: Policy, only: tuple[str, ...] = ()
     size = ends_of(case.facts.get("long_axis_mm"))
     if not (solitary and size and size[0] >= SMALLEST_MM and size[1] <= LARGEST_MM):
         applies.discard("lions-prey")
-    beside = [name for name in ("lions-prey", "pet-ct") if name in applies]
+    beside = [name for name in ("lions-prey", "pet-ct", *UNFITTED) if name in applies]
     headline = policy.headline if policy.headline in beside else standard
     shown = tuple(dict.fromkeys(name for name in (headline, standard, *beside) if name))
     return Risk(scores, standard, headline, shown)
@@ -75,10 +87,11 @@ def guideline_inputs(risk: Risk) -> tuple[Facts, dict[str, tuple[str, ...]]]:
     """The probabilities that guidelines read, and the unknown facts behind each."""
     candidates = [risk.scores[name] for name in (risk.standard, risk.headline) if name]
     # A site's own headline may raise what the guideline asks, but never lower it.
-    scores = {"risk": max(candidates, key=lambda it: it.high or 0)} if candidates else {}
-    scores |= {name: risk.scores[name] for name in ("brock", "herder")}
-    facts: Facts = {}
-    for name, score in scores.items():
-        if score.low is not None and score.high is not None:
-            facts[name] = between(score.low, score.high)
+    ends = [it.advising or (0, 0) for it in candidates]
+    facts = {"risk": between(max(it[0] for it in ends), max(it[1] for it in ends))} if ends else {}
+    scores = {"risk": max(candidates, key=lambda it: (it.advising or (0, 0))[1])} if ends else {}
+    for name in ("brock", "herder"):
+        scores[name] = risk.scores[name]
+        if advising := scores[name].advising:
+            facts[name] = between(*advising)
     return facts, {name: score.unknown for name, score in scores.items()}

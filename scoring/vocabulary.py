@@ -171,8 +171,9 @@ DERIVED: dict[str, Spec] = {
 
 # What `measure` gives. Distances are from the carina, and "scaled" ones are divided by the cube
 # root of the lung volume in litres.
+MASK_SIZE = "measured_long_axis_mm"
 MEASURED: dict[str, Spec] = {
-    "measured_long_axis_mm": _number("Long axis of the mask", "mm", 0, 1000),
+    MASK_SIZE: _number("Long axis of the mask", "mm", 0, 1000),
     "measured_short_axis_mm": _number("Short axis of the mask", "mm", 0, 1000),
     "measured_mean_diameter_mm": _number("Mean diameter of the mask", "mm", 0, 1000),
     "measured_volume_mm3": _number("Volume of the mask", "mm³", 0, 1e8),

@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from cds_service.cli import options
+from cds_service.cli.model_files import model_files
 from cds_service.cli.output import ALL_READ, SOME_REFUSED, UNUSABLE, emit, emit_json, warn
 from mappings.assessment_json import assessment_json
 from mappings.assessment_text import assessment_text
@@ -27,6 +28,7 @@ from mappings.terminology import STANDARD, Code, LocalCodesError, Terminology
 from scoring.assess import assess as assess_chart
 from scoring.chart import Chart
 from scoring.facts import Fact, Facts, Source
+from scoring.model_file import ModelFile
 from scoring.policy import GuidelineId, Policy
 from scoring.vocabulary import PATIENT
 
@@ -53,6 +55,7 @@ def _terminology(
 )
 @options.as_of
 @options.guideline
+@model_files
 @click.option(
     "--format",
     "form",
@@ -79,6 +82,7 @@ def assess(
     files: tuple[Path, ...],
     as_of: dt.date,
     guideline: GuidelineId,
+    models: tuple[ModelFile, ...],
     form: str,
     unmapped: bool,
     terminology: Terminology,
@@ -98,13 +102,15 @@ def assess(
     if (facts or scan_date) and not (len(files) == 1 and is_report(files[0])):
         raise click.UsageError("A patient's facts and --scan-date go with one report file only.")
     inputs = _Inputs(as_of)
-    policy = Policy(guideline)
+    policy = Policy(guideline, models=models)
     entries: list[msgspec.Raw] = []  # held as JSON, which is far smaller than as objects
     for chart in chain(
         inputs.reports(list(filter(is_report, files)), facts, scan_date, encoding),
         inputs.fhir([it for it in files if not is_report(it)], terminology, unmapped),
     ):
         assessment = assess_chart(chart, (), policy, as_of)
+        for problem in assessment.problems[len(chart.problems) :]:
+            warn(problem.reference, problem.message)
         if form == "fhir":
             for resource in risk_assessments(assessment, policy):
                 entries.append(msgspec.Raw(msgspec.json.encode({"resource": resource})))

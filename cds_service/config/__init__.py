@@ -17,9 +17,10 @@ from cds_service.config.bulk import Bulk
 from cds_service.config.dicomweb import DicomWeb
 from cds_service.config.errors import ConfigError, explain
 from cds_service.config.limits import Limits
-from cds_service.config.smart import Smart
+from cds_service.config.smart import SignIn, Smart
 from cds_service.config.table import Table, Text, one_of
 from cds_service.urls import check_private, place_of
+from mappings.model_files import ModelFileError, read_model_files
 from mappings.terminology import STANDARD, Code, Coding, Concept, Terminology
 from scoring.care import Reason
 from scoring.policy import GuidelineId, Policy
@@ -82,6 +83,7 @@ class Identity(Issuer, frozen=True, kw_only=True):
     """The identity provider of those who may query the ledger."""
 
     audience: Text
+    sign_in: SignIn | None = None
 
 
 class Backend(Table, frozen=True, kw_only=True):
@@ -152,6 +154,7 @@ class Site(Table, frozen=True, kw_only=True, dict=True):
     no_real_data: bool = False
     cors_origins: tuple[str, ...] = ()
     policy: Policy = Policy()
+    model_files: tuple[Path, ...] = ()  # `site_from` reads them into `policy`
     deadline_ms: Annotated[int, Meta(ge=150, le=60_000)] = 450
     write_back: Literal["risk-assessment", "note", "off"] = "risk-assessment"
     silent: bool = False
@@ -277,7 +280,7 @@ def settings_from(table: dict[str, Any], folder: Path = Path()) -> Settings:
 
 
 def site_from(table: dict[str, Any], folder: Path = Path(), where: str = "site") -> Site:
-    """One site, with its profile's defaults and its local codes. Raises ConfigError."""
+    """One site, with its profile's defaults, model files and local codes. Raises ConfigError."""
     table = _convert(table, dict, folder, where)
     defaults = PROFILES.get(str(table.get("profile")), {})
     merged = {
@@ -285,7 +288,15 @@ def site_from(table: dict[str, Any], folder: Path = Path(), where: str = "site")
         for key, default in defaults.items()
         if isinstance(default, dict) and isinstance(table.get(key), dict)
     }
+    if isinstance(table.get("policy"), dict) and "models" in table["policy"]:
+        raise ConfigError(f"{where}.policy: has no `models`: list them in the site's `model_files`")
     site = _convert(defaults | table | merged, Site, folder, where)
+    try:
+        if models := read_model_files(site.model_files):
+            policy = msgspec.structs.replace(site.policy, models=models)
+            msgspec.structs.force_setattr(site, "policy", policy)
+    except ModelFileError as error:
+        raise ConfigError(f"{where}.model_files: {error}") from None
     try:
         _ = site.terminology
     except ValueError as error:

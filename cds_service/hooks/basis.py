@@ -5,8 +5,9 @@ from scoring import wording
 from scoring.assessment import Contribution, NoduleAssessment
 from scoring.care import day_in_words
 from scoring.facts import Fact
-from scoring.models import MODELS
-from scoring.vocabulary import SPECS
+from scoring.models import about
+from scoring.models.imaging import UNFITTED
+from scoring.vocabulary import MASK_SIZE, SPECS
 
 MAX_QUOTE_CHARS = 400
 MAX_SOURCES = 2  # of one input: a change of size has two
@@ -37,12 +38,20 @@ def quotes(nodule: NoduleAssessment) -> list[str]:
 def models(nodule: NoduleAssessment) -> list[str]:
     lines = []
     for name in nodule.shown:
-        model, score = MODELS[name], nodule.scores[name]
+        score = nodule.scores[name]
+        model = about(name, score)
         role = " (headline)" if name == nodule.headline else ""
         steps = "; ".join(f"above {limit:.0%}, {step}" for limit, step in model.thresholds)
         said = (steps and f"Its paper: {steps}", *score.caveats, f"Derived on: {model.population}")
         text = ". ".join(filter(None, said))
+        text = plain(text) if score.about else text  # it holds the site's own words
         lines.append(f"- **{model.name} {plain(wording.risk(score))}**{role}. {text}")
+    # A site would wonder where its own model is, once the scan has been measured.
+    lines += [
+        f"- {score.about.name}: not scored. {plain(score.reason)}."
+        for name, score in nodule.scores.items()
+        if score.about and score.reason and name in UNFITTED and MASK_SIZE in nodule.facts
+    ]
     if nodule.headline is None:
         lines.append(f"- No headline risk. Brock: {nodule.scores['brock'].reason}.")
     return ["\n".join(lines)]
@@ -79,7 +88,8 @@ def inputs(nodule: NoduleAssessment) -> list[str]:
         for label in column
         if label not in SPECS
     ]
-    header = ["Input", "Value", "Source", *(MODELS[name].name for name in nodule.shown)]
+    names = (about(name, nodule.scores[name]).name for name in nodule.shown)
+    header = ["Input", "Value", "Source", *names]
     legend = ["The last columns give what each input adds to a model's log-odds."] * bool(columns)
     listed = "; ".join(f"({number}) {plain(reference)}" for reference, number in records.items())
     return [table(header, rows), *legend, *[f"Records: {listed}."] * bool(records)]

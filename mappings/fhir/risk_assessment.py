@@ -11,7 +11,7 @@ from scoring.assessment import Assessment, NoduleAssessment, Score
 from scoring.guidelines import GUIDELINES
 from scoring.guidelines.fleischner import HIGH_RISK, LOW_RISK
 from scoring.identity import digest
-from scoring.models import MODELS
+from scoring.models import ALL_MODELS, about
 from scoring.policy import Policy
 from scoring.vocabulary import SPECS
 
@@ -73,12 +73,13 @@ def risk_assessment(issued: Issued, model: str) -> Json:
     nodule, score = issued.nodule, issued.nodule.scores[model]
     name = identifier(issued.id, model)
     method = {"system": METHOD_SYSTEM, "version": score.version, "code": model}
+    display = about(model, score).name
     resource = {
         "resourceType": "RiskAssessment",
         "id": name["value"],
         "identifier": [name],
         "status": "preliminary" if nodule.from_text or not issued.complete else "final",
-        "method": {"coding": [method | {"display": model_name(model)}], "text": model_name(model)},
+        "method": {"coding": [method | {"display": display}], "text": display},
         "code": {"text": f"Malignancy risk: {wording.nodule_name(nodule)}"},
         "subject": {"reference": f"Patient/{issued.patient}"},
         "occurrenceDateTime": issued.at.isoformat(),
@@ -139,7 +140,7 @@ def band(score: Score) -> Band | None:
 
 def model_name(model: str) -> str:
     """A stored assessment can name a model that this version no longer has."""
-    return MODELS[model].name if model in MODELS else model
+    return ALL_MODELS[model].name if model in ALL_MODELS else model
 
 
 def advice(nodule: NoduleAssessment) -> str:
@@ -192,11 +193,12 @@ def rationale(nodule: NoduleAssessment, model: str) -> str:
         if name in facts and facts[name].state == "assumed"
     ]
     sentences = [
-        f"{model_name(model)}: {wording.risk(score)} that the nodule is malignant",
+        f"{about(model, score).name}: {wording.risk(score)} that the nodule is malignant",
         score.unknown and f"Unknown: {', '.join(map(_label, score.unknown))}",
         assumed and f"Assumed: {', '.join(assumed)}",
         score.reason,
         *score.caveats,
+        score.about and f"Derived on: {score.about.population}",
     ]
     return " ".join(_sentence(text) for text in sentences if isinstance(text, str))
 

@@ -3,10 +3,10 @@
 from scoring.assessment import About, Score
 from scoring.models import brock
 from scoring.models.herder import HERDER
+from scoring.models.imaging import UNFITTED
 from scoring.models.lions_prey import LIONS_PREY
 from scoring.models.mayo import MAYO
 from scoring.models.model import Model
-from scoring.models.imaging import UNFITTED
 from scoring.models.pet_ct import PET_CT
 from scoring.models.pkuph import PKUPH
 from scoring.models.va import VA

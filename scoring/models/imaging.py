@@ -44,7 +44,10 @@ GEOSPATIAL = Model(
 
 # That paper's size is the mean of the two axes.
 _OF_THE_NOMOGRAM = (size_outside("mean_diameter_mm", 5, 20), subsolid, recent_cancer)
-_NOMOGRAM_PAPER = "A radiomic nomogram for indeterminate solid pulmonary nodules of 5 to 20 mm"
+_NOMOGRAM_PAPER = (
+    "Computed tomography-based radiomic nomogram for predicting the risk of indeterminate small "
+    "(5–20 mm) solid pulmonary nodules"
+)
 _NOMOGRAM_PATIENTS = "413 patients with a solid nodule of 5 to 20 mm and histology; 51% malignant."
 
 NOMOGRAM_CLINICAL = Model(

@@ -68,12 +68,15 @@ class Model(Struct, frozen=True, kw_only=True):
         """For a case with no unknown input."""
         return logistic(self.intercept + sum(term.log_odds(case) for term in self.terms))
 
+    def without_number(self, reason: str) -> Score:
+        return Score(self.version, reason=reason)
+
     def score(self, case: Case, *, even_if_excluded: bool = False) -> Score:
         if lacking := _first(self.needs, case):
-            return Score(self.version, reason=lacking)
+            return self.without_number(lacking)
         excluded = _first(self.excludes, case)
         if excluded and not even_if_excluded:
-            return Score(self.version, reason=excluded)
+            return self.without_number(excluded)
 
         unknown: list[str] = []
         contributions = []
