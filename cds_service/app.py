@@ -16,12 +16,15 @@ from cds_service.audit import capabilities
 from cds_service.audit import routes as audit
 from cds_service.config import Settings
 from cds_service.errors import RefusalError
+from cds_service.guard import Guard
 from cds_service.hooks import routes as hooks
 from cds_service.hooks import schemas
+from cds_service.logs import RequestLog
+from cds_service.open_routes import OpenRoutes
 from cds_service.pages import calculator, render
 from cds_service.runtime import Clock, Runtime, utc_now
 from cds_service.smart import routes as smart
-from cds_service.web import Guard, refusal_response
+from cds_service.web import refusal_response
 
 
 class App(FastAPI):
@@ -40,10 +43,12 @@ def create_app(
     transport: httpx.AsyncBaseTransport | None = None,
     clock: Clock = utc_now,
     home: APIRouter = calculator.home,
+    request_log: RequestLog | None = None,
+    metrics_port: int | None = None,
 ) -> FastAPI:
     """The ledger is opened when the app starts. Tests replace the `transport` and the `clock`.
 
-    `home` serves `/`.
+    `home` serves `/`. With `metrics_port`, only that port serves `/metrics`.
     """
 
     @asynccontextmanager
@@ -73,7 +78,9 @@ def create_app(
         home,
     ):
         app.include_router(router)
-    app.add_middleware(Guard)
+    app.state.metrics_port = metrics_port
+    app.add_middleware(OpenRoutes)
+    app.add_middleware(Guard, request_log=request_log)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

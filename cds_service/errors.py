@@ -8,11 +8,13 @@ _ISSUE_CODES = {
     403: "forbidden",
     404: "not-found",
     405: "not-supported",
+    408: "timeout",
     409: "conflict",
     412: "incomplete",
     413: "too-long",
     422: "invalid",
     429: "throttled",
+    431: "too-long",
     503: "transient",
 }
 

@@ -7,12 +7,15 @@ from typing import Self
 import httpx
 from starlette.requests import Request
 
-from cds_service.auth.backend import public_jwks
+from cds_service import metrics
+from cds_service.admission import Admission
+from cds_service.auth.backend import PublishedKeys
 from cds_service.auth.bearer import BearerVerifier
 from cds_service.auth.client_jwt import ClientVerifier
 from cds_service.config import Settings
 from cds_service.ehr.gather import Gatherer
 from cds_service.ehr.pools import Pools
+from cds_service.health import Health
 from cds_service.ledger import Ledger
 from cds_service.writeback import WriteBack
 
@@ -29,13 +32,17 @@ class Runtime:
     ) -> None:
         self.settings = settings
         self.clock = clock
-        self.public_keys = public_jwks(settings)
+        self.public_keys = PublishedKeys(settings)
+        self.admission = Admission(settings)
         self.pools = Pools(settings.sites, transport=transport)
         self.gatherer = Gatherer()
         self.ledger = Ledger.open(settings.database)
         self.clients = ClientVerifier(settings, self.pools, self._claim_jti)
         self.auditors = BearerVerifier(settings, self.pools)
         self.write_back = WriteBack(self.ledger, settings.sites, self.pools)
+        self.health = Health(self.ledger, settings.sites)
+        for site_id in ("", *(site.id for site in settings.sites)):
+            metrics.start_at_zero(site_id)
 
     async def _claim_jti(self, site_id: str, jti: str, expires_at: dt.datetime) -> bool:
         """A call's first use of the ledger. If that hangs, there is still time to say so."""
@@ -49,6 +56,7 @@ class Runtime:
 
     async def __aexit__(self, *_: object) -> None:
         await self.write_back.aclose()
+        await self.health.aclose()
         await self.gatherer.aclose()
         await self.pools.aclose()
         self.ledger.close()

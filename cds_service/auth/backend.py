@@ -1,6 +1,7 @@
 """SMART Backend Services: access tokens of our own, for work that outlasts a hook's token."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from functools import lru_cache
@@ -11,6 +12,7 @@ from urllib.parse import urlencode
 import msgspec
 from msgspec import Struct
 
+from cds_service import metrics
 from cds_service.auth.scopes import write_scopes
 from cds_service.auth.signing import SigningKey, client_jwt, jwk_set
 from cds_service.config import Backend, ConfigError, Settings, Site
@@ -25,6 +27,7 @@ JSON = {"Accept": "application/json"}
 FORM = JSON | {"Content-Type": "application/x-www-form-urlencoded"}
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 
 class _Discovery(Struct):
@@ -139,6 +142,22 @@ def public_jwks(settings: Settings) -> dict[str, Any]:
                 if keys.setdefault(key.key_id, key).public_jwk != key.public_jwk:
                     raise ConfigError(f"site {site.id}: `backend.key_id` names another key too")
     return jwk_set(*keys.values())
+
+
+class PublishedKeys:
+    """Our JWK Set as the key files now stand, or as they last stood whole."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._last = public_jwks(settings)
+
+    def current(self) -> dict[str, Any]:
+        try:
+            self._last = public_jwks(self._settings)
+        except ConfigError as error:
+            log.warning("The published keys are not renewed: %s", error)
+            metrics.key_failures.labels("").inc()
+        return self._last
 
 
 def _load(site_id: str, source: Path | str, key_id: str | None) -> SigningKey:

@@ -8,6 +8,7 @@ from cds_service.auth.tokens import read_bearer, verify
 from cds_service.config import Settings, Site
 from cds_service.ehr.pools import Pools
 from cds_service.errors import RefusalError
+from cds_service.logs import name_site
 
 # A query can span patients, so a `patient/` scope is never enough.
 CONTEXTS = ("user", "system")
@@ -49,6 +50,7 @@ class BearerVerifier:
             raise RefusalError(401, "The token's iss and aud must be those of one site's provider")
         site, identity, keys = matches[0]
         claims = await verify(token, keys, (identity.audience,), ("sub",))
+        name_site(site.id)
         if not allows(_scopes(claims), CONTEXTS, resource_type, letters):
             raise RefusalError(403, f"The token needs the scope user/{resource_type}.{letters}")
         return Caller(site, str(claims.get("fhirUser") or claims["sub"]))

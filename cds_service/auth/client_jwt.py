@@ -3,12 +3,14 @@
 import datetime as dt
 import time
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 from cds_service.auth.keys import Keys
 from cds_service.auth.tokens import LEEWAY_SECONDS, read_bearer, verify
 from cds_service.config import Settings, Site
 from cds_service.ehr.pools import Pools
 from cds_service.errors import RefusalError
+from cds_service.logs import name_site
 
 # Epic's last 15 minutes. The limit bounds how long a jti must be remembered.
 MAX_LIFETIME_SECONDS = 3600
@@ -28,13 +30,33 @@ class ClientVerifier:
             if site.client
         ]
 
-    async def site_for(self, authorization: str | None, endpoint_url: str) -> Site:
+    async def site_for(
+        self,
+        authorization: str | None,
+        endpoint_url: str,
+        admit: Callable[[Site], Awaitable[None]] | None = None,
+    ) -> Site:
         """Raises a 401, or a 503 while the issuer's keys are out of reach.
 
         Build `endpoint_url` from the configured public URL, never from the Host header.
+        `admit` may refuse the call. It comes after the signature, so that no stranger can use up
+        a site's share, and before the jti is stored, so that a refusal costs the ledger nothing.
         """
-        if self._dev_site:
-            return self._dev_site
+        site, claims = (
+            (self._dev_site, None)
+            if self._dev_site
+            else await self._verified(authorization, endpoint_url)
+        )
+        name_site(site.id)
+        if admit:
+            await admit(site)
+        if claims:
+            await self._use_once(site, claims["jti"], claims["exp"])
+        return site
+
+    async def _verified(
+        self, authorization: str | None, endpoint_url: str
+    ) -> tuple[Site, dict[str, Any]]:
         token = read_bearer(authorization)
         if str(token.header.get("typ")).upper() != "JWT":
             raise RefusalError(401, "The JWT's typ must be JWT")
@@ -42,9 +64,7 @@ class ClientVerifier:
         for site, client, keys in self._callers:
             if client.issuer == issuer and client.tenant in (None, tenant):
                 audiences = (endpoint_url, *client.audiences)
-                claims = await verify(token, keys, audiences, ("iat", "jti"))
-                await self._use_once(site, claims["jti"], claims["exp"])
-                return site
+                return site, await verify(token, keys, audiences, ("iat", "jti"))
         raise RefusalError(401, "The JWT's iss and tenant are not those of a configured site")
 
     async def _use_once(self, site: Site, jti: str, expiry: object) -> None:

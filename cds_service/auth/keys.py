@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import jwt
 import msgspec
 
+from cds_service import metrics
 from cds_service.auth.signing import MIN_RSA_BITS
 from cds_service.config import Issuer
 from cds_service.ehr.errors import EhrError
@@ -114,11 +115,13 @@ class Keys:
         now = self._clock()
         age = now - self._loaded_at
         is_usable = key_id in self._keys and age < STALE_SECONDS
-        if (age > FRESH_SECONDS or not is_usable) and now - self._tried_at >= RETRY_SECONDS:
+        # A file is at hand, so a key that it has lost is not accepted once more meanwhile.
+        must_wait = not is_usable or (self._issuer.jwks_file is not None and age >= RETRY_SECONDS)
+        if (age > FRESH_SECONDS or must_wait) and now - self._tried_at >= RETRY_SECONDS:
             self._tried_at = now
             self._loading = asyncio.create_task(self._load())
         # A call whose key we have does not wait for the issuer.
-        if not is_usable and self._loading:
+        if must_wait and self._loading:
             await asyncio.shield(self._loading)
         if self._clock() - self._loaded_at >= STALE_SECONDS:
             raise RefusalError(503, "The issuer's keys cannot be read")
@@ -131,5 +134,6 @@ class Keys:
             self._keys = await load_keys(self._issuer, self._pool)
         except KeysError as error:
             log.warning("Keys of %s: %s", self._issuer.issuer, error)
+            metrics.key_failures.labels(self._pool.site_id).inc()
         else:
             self._loaded_at = self._clock()

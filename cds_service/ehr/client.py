@@ -50,6 +50,10 @@ class Ehr:
         self._token = token
         self._rewrites = rewrites
 
+    @property
+    def wait_seconds(self) -> float:
+        return self._pool.wait_seconds
+
     async def read(self, reference: str) -> bytes:
         """The JSON of the resource `Type/id`."""
         reply = await self._send("GET", self._url_of(reference))

@@ -14,6 +14,8 @@ from collections.abc import Iterable, Mapping
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
+from cds_service import metrics
+from cds_service.admission import shed
 from cds_service.config import Site
 from cds_service.ehr.client import Ehr
 from cds_service.ehr.errors import EhrError
@@ -31,6 +33,7 @@ from scoring.chart import Chart, Topic
 
 RESERVE_SECONDS = 0.1  # of the deadline, for scoring, the ledger and the reply
 STRAGGLER_SECONDS = 0.04  # how long a round waits for the rest, once one reply has come
+MAX_QUEUED_SHARE = 0.2  # of the time to fetch: a chart takes two or three rounds
 MAX_REFERENCES = 100
 MAX_INLINE_CHARS = 16_000  # of reports that one call parses on the event loop
 MAX_UNMAPPED = 1_000
@@ -66,9 +69,17 @@ class _SiteState:
         self.reports = Reports()
         self.unmapped = Counter[tuple[str, str]]()
 
-    def count_unmapped(self, record: Record) -> None:
+    def count(self, gathered: Gathered) -> None:
+        site, chart = self.site.id, gathered.chart
+        metrics.of(metrics.charts, site, "incomplete" if chart.unread else "complete").inc()
+        if chart.unread_reports:
+            metrics.of(metrics.unread_reports, site).inc(len(chart.unread_reports))
+        self._count_unmapped(gathered.record)
+
+    def _count_unmapped(self, record: Record) -> None:
         """A display or an uncoded text is left out, since it can say anything about a patient."""
         for code, count in record.unmapped.items():
+            metrics.of(metrics.unmapped_codes, self.site.id).inc(count)
             key = code.system[:MAX_CODE_CHARS], code.code[:MAX_CODE_CHARS]
             if key in self.unmapped or len(self.unmapped) < MAX_UNMAPPED:
                 self.unmapped[key] += count
@@ -94,7 +105,8 @@ class Gatherer:
         """`deadline` is the `time.monotonic()` by which the caller must have answered.
 
         With `known_nodule`, everything is fetched whatever the chart shows.
-        Raises a 400 if the prefetch is about another patient.
+        Raises a 400 if the prefetch is about another patient, a 413 for a chart past the site's
+        limit of findings, and a 503 if the site's connections are too busy to read it in time.
         """
         state = self._state(site)
         call = _Call(state, patient_id, prefetch or {}, ehr, as_of, known_nodule)
@@ -107,7 +119,7 @@ class Gatherer:
                 gathered = call.read()
         finally:
             call.abandon()
-        state.count_unmapped(gathered.record)
+        state.count(gathered)
         return gathered
 
     def unmapped(self, site: Site) -> list[tuple[str, str, int]]:
@@ -180,6 +192,7 @@ class _Call:
         self._reports: dict[str, asyncio.Task[Parsed]] = {}
         self._requests: set[asyncio.Task[None]] = set()
         self._inline_room = MAX_INLINE_CHARS
+        self._has_queued = False
 
     def read(self) -> Gathered:
         """The chart as far as it has arrived."""
@@ -189,6 +202,7 @@ class _Call:
         record = Record(self._patient_id, resources, as_of=self._as_of, terminology=terminology)
         parsed = {it.key: text for it in record.documents() if (text := self._at_hand(it))}
         chart = record.chart(readings={key: it.reading for key, it in parsed.items()})
+        self._check_size(chart)
         self._has_nodule |= bool(chart.findings or chart.unread_reports)
 
         # Results under another id are a merged record or an ignored parameter: we cannot tell.
@@ -216,6 +230,7 @@ class _Call:
             return False
         if self._ehr:
             self._start_requests(self._ehr, record)
+            self._check_queue(self._ehr, stop)
         tasks = [*self._reports.values(), *self._requests]
         if not tasks:
             return False
@@ -234,6 +249,28 @@ class _Call:
         """End the searches and reads that are still open. Reports go on, for the next call."""
         if late := sum(task.cancel() for task in self._requests):
             log.warning("Site %s: %d requests missed the deadline", self._state.site.id, late)
+
+    def _check_size(self, chart: Chart) -> None:
+        site = self._state.site
+        if len(chart.findings) > site.limits.findings:
+            raise shed(
+                site.id,
+                "findings",
+                413,
+                f"The chart was not assessed: it has more than {site.limits.findings:,} nodule "
+                "findings (`limits.findings`). Review this patient's nodules without this service.",
+            )
+
+    def _check_queue(self, ehr: Ehr, stop: float) -> None:
+        """Only before the first requests leave: a chart that is half read is worth finishing."""
+        if self._requests and not self._has_queued:
+            if ehr.wait_seconds > (stop - time.monotonic()) * MAX_QUEUED_SHARE:
+                for task in self._requests:
+                    task.cancel()
+                self._requests.clear()
+                why = "Too many requests are waiting for the EHR (`server.connections`)"
+                raise shed(self._state.site.id, "ehr", 503, why)
+            self._has_queued = True
 
     def _needs(self, topics: Iterable[Topic]) -> bool:
         return self._has_nodule or not NODULE_TOPICS.isdisjoint(topics)

@@ -8,6 +8,7 @@ a shared pool spends more time on its queue than on its requests.
 import asyncio
 import logging
 import ssl
+import time
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -15,11 +16,13 @@ from typing import NamedTuple
 
 import httpx
 
+from cds_service import metrics
 from cds_service.config import Server
-from cds_service.ehr.errors import FatalError, OutOfBoundsError, TemporaryError, error_for
+from cds_service.ehr.errors import EhrError, FatalError, OutOfBoundsError, TemporaryError, error_for
 
 MAX_REPLY_BYTES = 10_000_000
 TIMEOUT_SECONDS = 15.0
+_OUTCOMES: dict[int | None, str] = {401: "denied", 403: "denied", 404: "absent", 410: "absent"}
 
 # At DEBUG, httpcore logs each reply's headers, which can hold cookies and resource ids.
 logging.getLogger("httpcore").setLevel(logging.INFO)
@@ -34,7 +37,12 @@ class Reply(NamedTuple):
 class Pool:
     """At most `server.connections` requests at once. A test can give its own `transport`."""
 
-    def __init__(self, server: Server, transport: httpx.AsyncBaseTransport | None = None) -> None:
+    def __init__(
+        self, server: Server, transport: httpx.AsyncBaseTransport | None = None, site_id: str = ""
+    ) -> None:
+        self.site_id = site_id
+        self._open_requests = 0
+        self._usual_seconds = 0.05  # a moving mean of how long a request holds its connection
         self._transports = [
             transport or _one_connection(server.ca_file) for _ in range(server.connections)
         ]
@@ -42,6 +50,12 @@ class Pool:
         self._idle = asyncio.LifoQueue[httpx.AsyncBaseTransport]()
         for each in self._transports:
             self._idle.put_nowait(each)
+
+    @property
+    def wait_seconds(self) -> float:
+        """About how long a new request would wait for a connection."""
+        size = len(self._transports)
+        return max(0, self._open_requests - size) / size * self._usual_seconds
 
     async def send(
         self,
@@ -53,6 +67,22 @@ class Pool:
         max_bytes: int = MAX_REPLY_BYTES,
     ) -> Reply:
         """A 2xx reply, or else an EhrError. The caller has checked that `url` is the site's."""
+        outcome = "late"  # if the caller stops waiting
+        self._open_requests += 1
+        try:
+            reply = await self._send(method, url, headers, body, max_bytes)
+            outcome = "ok"
+            return reply
+        except EhrError as error:
+            outcome = _OUTCOMES.get(error.status, "failed")
+            raise
+        finally:
+            self._open_requests -= 1
+            metrics.of(metrics.ehr_requests, self.site_id, outcome).inc()
+
+    async def _send(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, max_bytes: int
+    ) -> Reply:
         try:
             request = httpx.Request(method, url, headers=headers, content=body)
         except (httpx.InvalidURL, UnicodeError):
@@ -61,10 +91,12 @@ class Pool:
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 transport = await self._idle.get()
+                began = time.monotonic()
                 try:
                     return await _exchange(transport, request, max_bytes)
                 finally:
                     self._idle.put_nowait(transport)
+                    self._usual_seconds += (time.monotonic() - began - self._usual_seconds) / 16
         except TimeoutError:
             raise TemporaryError("the server did not answer in time") from None
         except httpx.LocalProtocolError:

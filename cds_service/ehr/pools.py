@@ -23,7 +23,7 @@ class Pools:
 
     def of(self, site: Site) -> Pool:
         if site.id not in self._pools:
-            self._pools[site.id] = Pool(site.server, self._transport)
+            self._pools[site.id] = Pool(site.server, self._transport, site.id)
         return self._pools[site.id]
 
     def ehr(self, site: Site, fhir_server: str, token: str | TokenProvider | None) -> Ehr:

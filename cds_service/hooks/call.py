@@ -6,6 +6,8 @@ import time
 import msgspec
 from msgspec import Struct
 
+from cds_service import metrics
+from cds_service.admission import shed
 from cds_service.assessing import assess_and_record, latest_day, timed_care
 from cds_service.config import Site
 from cds_service.ehr.client import Ehr
@@ -21,6 +23,9 @@ from scoring.alerts import Alert, Encounter, on_ordering, on_viewing
 from scoring.assessment import Assessment
 from scoring.care import Care, Order
 from scoring.chart import Chart
+
+# Of the deadline, so that a ledger which hangs is reported inside it.
+REPLY_SECONDS = 0.03
 
 
 class Answer(Struct, frozen=True):
@@ -89,17 +94,23 @@ async def answer(
         known_nodule,
         runtime.settings.public_url,
     )
+    seconds = deadline - REPLY_SECONDS - time.monotonic()
+    if seconds <= 0:
+        why = "The deadline passed before the chart was assessed: a slow request, or a busy service"
+        raise shed(site.id, "deadline", 503, why)
     outcome = await runtime.ledger.for_patient(
         site.id,
         context.patient_id,
         lambda book: _record(call, book),
-        timeout=deadline - time.monotonic(),
+        timeout=seconds,
     )
     if outcome is None:
         return await answer(runtime, site, request, deadline, known_nodule=True)
     card, refusal, pending = outcome
     if refusal:
         raise refusal
+    if card:
+        metrics.of(metrics.cards, site.id, request.hook, card.indicator).inc()
     return Answer((card,) if card else (), pending, ehr)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 
+from cds_service import metrics
 from cds_service.config import Site
 from cds_service.hooks.messages import Coding, FeedbackRequest
 from cds_service.hooks.reasons import REASONS
@@ -17,15 +18,19 @@ async def record_feedback(runtime: Runtime, site: Site, request: FeedbackRequest
     for item in request.feedback:
         override = item.override_reason or item.override_reasons
         overridden = item.outcome == "overridden"
-        strangers += not await runtime.ledger.record_feedback(
+        reason = _reason(override.reason if override else None, site) if overridden else None
+        known = await runtime.ledger.record_feedback(
             site.id,
             item.card,
             item.outcome,
-            _reason(override.reason if override else None, site) if overridden else None,
+            reason,
             override.user_comment if override else None,
             [suggestion.id for suggestion in item.accepted_suggestions],
             item.outcome_timestamp,
         )
+        if known:
+            metrics.feedback.labels(site.id, item.outcome, reason or "").inc()
+        strangers += not known
     if strangers:
         log.warning("Site %s: feedback on %d cards that it was not given", site.id, strangers)
 

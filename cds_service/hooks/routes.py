@@ -1,10 +1,9 @@
 """The CDS Hooks endpoints. Bodies are decoded by msgspec, which skips what we never read."""
 
-import time
-
 from fastapi import APIRouter, Request, Response
 from starlette.background import BackgroundTask
 
+from cds_service.admission import Ticket
 from cds_service.config import Site
 from cds_service.errors import RefusalError
 from cds_service.hooks.call import answer
@@ -18,24 +17,29 @@ from cds_service.web import json_response
 router = APIRouter(tags=["CDS Hooks"])
 
 
-async def _caller(runtime: Runtime, request: Request) -> Site:
+async def _caller(runtime: Runtime, request: Request, ticket: Ticket) -> Site:
     endpoint = runtime.settings.public_url + request.scope["path"]
-    return await runtime.clients.site_for(request.headers.get("authorization"), endpoint)
+    return await runtime.clients.site_for(
+        request.headers.get("authorization"), endpoint, ticket.admit
+    )
 
 
 @router.get("/cds-services", summary="Discovery", openapi_extra=DISCOVERY)
 async def services(request: Request) -> Response:
-    return json_response(discovery(await _caller(runtime_of(request), request)))
+    runtime = runtime_of(request)
+    with Ticket(runtime.admission, can_wait=True) as ticket:
+        return json_response(discovery(await _caller(runtime, request, ticket)))
 
 
 async def call_hook(request: Request) -> Response:
-    started, runtime = time.monotonic(), runtime_of(request)
-    site = await _caller(runtime, request)
-    call = decode(await request.body(), HookRequest)
-    hook = request.scope["path"].rpartition(PREFIX)[2]
-    if call.hook != hook:
-        raise RefusalError(400, f"hook: this service answers {hook}")
-    result = await answer(runtime, site, call, started + site.deadline_ms / 1000)
+    runtime = runtime_of(request)
+    with Ticket(runtime.admission) as ticket:
+        site = await _caller(runtime, request, ticket)
+        call = decode(await ticket.body(request.stream()), HookRequest)
+        hook = request.scope["path"].rpartition(PREFIX)[2]
+        if call.hook != hook:
+            raise RefusalError(400, f"hook: this service answers {hook}")
+        result = await answer(runtime, site, call, ticket.started + site.deadline_ms / 1000)
     response = json_response(HookResponse(cards=result.cards))
     if result.writes_pending:
 
@@ -48,8 +52,10 @@ async def call_hook(request: Request) -> Response:
 
 async def take_feedback(request: Request) -> Response:
     runtime = runtime_of(request)
-    site = await _caller(runtime, request)
-    await record_feedback(runtime, site, decode(await request.body(), FeedbackRequest))
+    with Ticket(runtime.admission, can_wait=True) as ticket:
+        site = await _caller(runtime, request, ticket)
+        feedback = decode(await ticket.body(request.stream()), FeedbackRequest)
+        await record_feedback(runtime, site, feedback)
     return json_response({})
 
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import Connection, bindparam, delete, select, text, update
+from sqlalchemy import Connection, bindparam, delete, func, select, text, update
 
 from cds_service.ledger.chain import Chain
 from cds_service.ledger.records import (
@@ -161,6 +161,16 @@ def waiting(connection: Connection, site: str, *, dead_only: bool = False) -> li
         )
         for row in connection.execute(query.order_by(outbox.c.queued_at))
     ]
+
+
+def backlog(connection: Connection) -> dict[tuple[str, bool], tuple[int, dt.datetime]]:
+    """By site and whether they are dead letters: how many patients, and since when."""
+    groups = outbox.c.site, outbox.c.due_at.is_(None)
+    query = select(*groups, func.count(), func.min(outbox.c.queued_at)).group_by(*groups)
+    return {
+        (site, bool(dead)): (count, from_micros(since))
+        for site, dead, count, since in connection.execute(query)
+    }
 
 
 def retry_dead(

@@ -2,7 +2,7 @@
 
 import datetime as dt
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, select
+from sqlalchemy import ColumnElement, Connection, delete, exists, or_, select
 
 from cds_service.ledger.chain import NO_PATIENT, Chain, first_hash
 from cds_service.ledger.database import Database
@@ -10,9 +10,15 @@ from cds_service.ledger.records import Assessed, Erasure
 from cds_service.ledger.schema import chains, outbox, records, risks, to_micros
 from cds_service.ledger.statements import Cursor
 
+# The actions of those who inspect the ledger. Their looks are not care, and keep no patient in it.
+AUDITS = ("read", "search", "export", "story", "replay", "outbox")
+_IS_AUDIT = (records.c.kind == "access") & or_(
+    *(records.c.summary.startswith(f'{{"action":"{it}",') for it in AUDITS)
+)
+
 
 def expired(connection: Connection, site: str, before: dt.datetime) -> list[str]:
-    """The patients with no record since `before`, and nothing in the outbox."""
+    """The patients with no record since `before` but an auditor's, and nothing in the outbox."""
     query = select(chains.c.patient).where(chains.c.site == site, chains.c.patient != NO_PATIENT)
     return list(connection.scalars(query.where(_is_idle(before)).order_by(chains.c.id)))
 
@@ -56,5 +62,6 @@ def erase(
 
 
 def _is_idle(before: dt.datetime) -> ColumnElement[bool]:
-    recent = exists().where(records.c.chain == chains.c.id, records.c.at >= to_micros(before))
+    since = records.c.at >= to_micros(before)
+    recent = exists().where(records.c.chain == chains.c.id, since, ~_IS_AUDIT)
     return ~recent & ~exists().where(outbox.c.chain == chains.c.id)
