@@ -5,10 +5,10 @@ from typing import Any
 import msgspec
 
 from mappings.tables.cells import allowed
-from scoring.assessment import Contribution, Measurement, Question, Recommendation, Score
+from scoring.assessment import About, Contribution, Measurement, Question, Recommendation, Score
 from scoring.chart import Problem
 from scoring.facts import Source
-from scoring.models import MODELS
+from scoring.models import ALL_MODELS
 from scoring.vocabulary import INPUTS, SPECS
 
 Json = dict[str, Any]
@@ -72,7 +72,10 @@ def response_schema() -> Json:
     facts = _by_name({"type": ["boolean", "number", "string", "null"]})
     facts["description"] = "Values by the name of their fact. An unknown is null."
     names = _list({"enum": list(SPECS)})
-    model = {"enum": list(MODELS)}
+    model = {"enum": list(ALL_MODELS)}
+    about = {"anyOf": [_struct(About), {"type": "null"}]}
+    score = _struct(Score, contributions=_list(_struct(Contribution)), about=about)
+    score["properties"]["name"] = _TEXT
     nodule = _object(
         id=_TEXT,
         scanned=_DATE,
@@ -82,9 +85,9 @@ def response_schema() -> Json:
         unknown=names,
         bounds=_by_name(_list({"type": ["boolean", "number", "string"]})),
         sources=_by_name(_list(_struct(Source))),
-        headline={"enum": [*MODELS, None]},
+        headline={"enum": [*ALL_MODELS, None]},
         shown=_list(model),
-        scores=_by_name(_struct(Score, contributions=_list(_struct(Contribution)))),
+        scores=_by_name(score),
         recommendation=_struct(Recommendation),
         question={"anyOf": [_struct(Question), {"type": "null"}]},
         series=_list(_struct(Measurement)),

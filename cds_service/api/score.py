@@ -15,7 +15,7 @@ from mappings.tables.cells import read_date
 from mappings.tables.errors import RowError, shown
 from mappings.tables.rows import read_object
 from scoring.guidelines import GUIDELINES
-from scoring.models import MODELS
+from scoring.models import ALL_MODELS
 from scoring.policy import GuidelineId, Policy
 
 # The example of the LIONS PREY paper.
@@ -73,7 +73,7 @@ async def score(
         str,
         Query(
             description="Computed even where it is excluded, and then flagged by its `reason`.",
-            json_schema_extra={"enum": ["", *MODELS]},
+            json_schema_extra={"enum": ["", *ALL_MODELS]},
         ),
     ] = "",
     guideline: Annotated[
@@ -89,7 +89,7 @@ async def score(
         if name not in _PARAMETERS:
             raise RefusalError(422, f"{shown(name)}: is not one of {', '.join(_PARAMETERS)}")
     if model:
-        _check_choice("model", model, MODELS)
+        _check_choice("model", model, ALL_MODELS)
     _check_choice("guideline", guideline, GUIDELINES)
     policy = Policy(cast(GuidelineId, guideline))
     answer = _answer(await request.body(), policy, _day(as_of), model or None)
