@@ -70,7 +70,7 @@ def _scan(posted: form.Typed, view: View, nodule: NoduleAssessment) -> list[Corr
 def _resize(posted: form.Typed, view: View, nodule: NoduleAssessment) -> list[Correction]:
     scan = _chosen(posted, nodule.findings)
     sized = [Correction(name, fact, (scan,)) for name, fact in _described(posted).items()]
-    return edits.keeping_its_scans(sized, view, nodule)
+    return edits.keeping_its_scans(sized, view, nodule)[0]
 
 
 def _link(posted: form.Typed, view: View, nodule: NoduleAssessment) -> list[Correction]:
@@ -123,13 +123,8 @@ def linkable(view: View, nodule: NoduleAssessment) -> list[NoduleAssessment]:
     return [it for it in view.recorded.assessment.nodules if days.isdisjoint(_days(view, it))]
 
 
-def scan_days(view: View) -> dict[str, dt.date | None]:
-    return {it.id: it.at and it.at.date() for it in view.standing.findings}
-
-
 def _days(view: View, nodule: NoduleAssessment) -> set[dt.date]:
-    days = scan_days(view)
-    return {days.get(it) or dt.date.min for it in nodule.findings}
+    return {view.scan_days.get(it) or dt.date.min for it in nodule.findings}
 
 
 def _finding(posted: form.Typed, view: View) -> Finding:

@@ -24,7 +24,6 @@ from scoring.facts import Facts, recorded
 from scoring.follow_up import Status, follow_up
 from scoring.guidelines import GUIDELINES
 from scoring.policy import GuidelineId, Policy
-from scoring.risk import models_of
 from scoring.vocabulary import INPUTS, NODULE, PATIENT
 
 _EXAMPLE = {name: form.text_of(recorded(cast(Any, it))) for name, it in EXAMPLE.items()}
@@ -67,7 +66,6 @@ def _calculator(typed: form.Typed, now: dt.datetime, **context: object) -> Respo
         current=status,
         groups=form.groups_of(INPUTS, facts),
         guideline=_policy(typed).guideline,
-        models=models_of(_policy(typed)),
         today=now.date(),
         **context,
     )

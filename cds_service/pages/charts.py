@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from scoring.assessment import Measurement, NoduleAssessment, Score
 from scoring.guidelines import GUIDELINES
-from scoring.models.model import Model
+from scoring.models import about
 
 _TOP, _FLOOR = 26, 126
 _LEFT, _RIGHT = 14, 88
@@ -34,11 +34,11 @@ class Point(NamedTuple):
     labelled: bool
 
 
-def thresholds(nodule: NoduleAssessment, model: Model) -> tuple[float, ...]:
+def thresholds(nodule: NoduleAssessment, model: str) -> tuple[float, ...]:
     """The guideline's for the headline, and its paper's for a model beside it."""
-    if model.id == nodule.headline:
+    if model == nodule.headline:
         return GUIDELINES[nodule.recommendation.guideline].thresholds
-    return tuple(limit for limit, _ in model.thresholds)
+    return tuple(limit for limit, _ in about(model, nodule.scores[model]).thresholds)
 
 
 def bands(limits: Sequence[float]) -> list[tuple[float, float]]:
@@ -47,8 +47,9 @@ def bands(limits: Sequence[float]) -> list[tuple[float, float]]:
 
 
 def bars(score: Score) -> list[Bar]:
-    """The largest first. Each stretch is a start and a width."""
-    terms = sorted(score.contributions, key=lambda it: -max(abs(it.low), abs(it.high)))
+    """The terms that add anything, the largest first. Each stretch is a start and a width."""
+    terms = [it for it in score.contributions if it.low or it.high]
+    terms.sort(key=lambda it: -max(abs(it.low), abs(it.high)))
     least = min([0, *(it.low for it in terms)])
     span = max([0, *(it.high for it in terms)]) - least or 1
 
@@ -59,8 +60,8 @@ def bars(score: Score) -> list[Bar]:
         Bar(
             it.label,
             it.inputs,
-            it.low + 0.0,  # no "-0.00"
-            it.high + 0.0,
+            it.low,
+            it.high,
             stretch(0, 0)[0],
             stretch(min(it.high, 0), max(it.low, 0)),
             stretch(min(it.low, 0), max(it.high, 0)),

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from cds_service.pages import form
 from cds_service.pages.view import View
-from scoring.assessment import NoduleAssessment
+from scoring.assessment import Assessment, NoduleAssessment
 from scoring.chart import Correction
 from scoring.facts import Fact, value_of
 from scoring.vocabulary import APPEARANCE, INPUTS, PATIENT, SIZE
@@ -20,17 +20,21 @@ class Edit(NamedTuple):
 
 
 class Edits(NamedTuple):
-    """`typed` is the whole form: the record's values, and the changes over them."""
+    """`typed` is the whole form: the record's values, and the changes over them.
+
+    `assessment` is what saving the corrections would give.
+    """
 
     typed: dict[str, str]
     changed: dict[str, Edit]
     errors: dict[str, str]
     corrections: list[Correction]
+    assessment: Assessment
 
 
 def editable(nodule: NoduleAssessment) -> list[str]:
     """Where an earlier scan is on record, its size is corrected there and not as a quotation."""
-    followed = len(nodule.series) > 1 and sum(bool(it.finding) for it in nodule.series) > 1
+    followed = sum(bool(it.finding) for it in nodule.series) > 1
     return [name for name in INPUTS if not (followed and name in _PRIOR)]
 
 
@@ -65,9 +69,9 @@ def read(posted: form.Typed, view: View, nodule: NoduleAssessment) -> Edits:
     names = dict.fromkeys((*changed, *sizes))
     stated, errors = form.read({name: typed[name] for name in names})
     if errors:
-        return Edits(typed, changed, errors, [])
+        return Edits(typed, changed, errors, [], view.recorded.assessment)
     corrections = [_correction(name, stated.get(name), nodule) for name in names]
-    return Edits(typed, changed, {}, keeping_its_scans(corrections, view, nodule))
+    return Edits(typed, changed, {}, *keeping_its_scans(corrections, view, nodule))
 
 
 def _correction(name: str, fact: Fact | None, nodule: NoduleAssessment) -> Correction:
@@ -85,11 +89,10 @@ def _correction(name: str, fact: Fact | None, nodule: NoduleAssessment) -> Corre
 
 def keeping_its_scans(
     corrections: list[Correction], view: View, nodule: NoduleAssessment
-) -> list[Correction]:
+) -> tuple[list[Correction], Assessment]:
     """Scans are matched by size and place, so correcting those must not split the nodule."""
-    if not any(it.findings for it in corrections):
-        return corrections
-    after = view.supposing(corrections).nodules
-    if any((it.id, it.findings) == (nodule.id, nodule.findings) for it in after):
-        return corrections
-    return [*corrections, Correction(act="link", links=dict.fromkeys(nodule.findings, nodule.id))]
+    after = view.supposing(corrections)
+    if any((it.id, it.findings) == (nodule.id, nodule.findings) for it in after.nodules):
+        return corrections, after
+    linked = [*corrections, Correction(act="link", links=dict.fromkeys(nodule.findings, nodule.id))]
+    return linked, view.supposing(linked)

@@ -15,7 +15,7 @@ from cds_service.ledger.errors import LedgerUnavailableError
 from cds_service.pages import acts, edits, form, result
 from cds_service.pages.render import page
 from cds_service.pages.reports import highlighted
-from cds_service.pages.view import WAIT_SECONDS, View, load, recent
+from cds_service.pages.view import WAIT_SECONDS, View, earlier, load, recent
 from cds_service.runtime import runtime_of
 from cds_service.smart.failures import PageRoute
 from cds_service.smart.sessions import Session, check_csrf, session_of
@@ -24,7 +24,6 @@ from mappings.reports.documents import UnreadableError
 from scoring import wording
 from scoring.chart import Correction
 from scoring.follow_up import Status
-from scoring.risk import models_of
 from scoring.vocabulary import CLOSURES
 
 # Takes the request, its session, and the slug of the nodule in its address, if there is one.
@@ -53,13 +52,12 @@ def _route(method: str, *paths: str) -> Callable[[Handler], Handler]:
 
 
 def _page(session: Session, template: str, status_code: int = 200, **context: object) -> Response:
-    context |= {"session": session, "models": models_of(session.site.policy)}
-    return page(template, status_code, session.frame_ancestors, **context)
+    return page(template, status_code, session.frame_ancestors, session=session, **context)
 
 
-def _slug(session: Session, nodule_id: str) -> str:
-    """A nodule's id names a record, so it stays out of the address."""
-    return hashlib.sha256(f"{session.key} {nodule_id}".encode()).hexdigest()[:10]
+def _slug(session: Session, name: str) -> str:
+    """The id of a nodule or a report names a record, so it stays out of the address."""
+    return hashlib.sha256(f"{session.key} {name}".encode()).hexdigest()[:10]
 
 
 def _address(session: Session, nodule_id: str | None) -> str:
@@ -67,16 +65,18 @@ def _address(session: Session, nodule_id: str | None) -> str:
 
 
 def _status_of(session: Session, view: View, slug: str) -> Status | None:
-    return next((it for it in view.statuses() if _slug(session, it.nodule.id) == slug), None)
+    return next((it for it in view.statuses if _slug(session, it.nodule.id) == slug), None)
 
 
 @_route("GET", "", "/nodules/{slug}")
 async def show(request: Request, session: Session, slug: str) -> Response:
     """The nodule that is named, else the card's, else the most pressing."""
-    saved = "saved" in request.query_params
-    view = await load(runtime_of(request), session)
+    runtime = runtime_of(request)
+    view = await load(runtime, session)
     status = _status_of(session, view, slug or _slug(session, session.nodule or ""))
-    return _patient(session, view, status or next(iter(view.statuses()), None), saved=saved)
+    status = status or next(iter(view.statuses), None)
+    past = await earlier(runtime, session, view, status.nodule.id) if status else []
+    return _patient(session, view, status, earlier=past, saved="saved" in request.query_params)
 
 
 @_route("POST", "", "/nodules/{slug}")
@@ -86,9 +86,11 @@ async def change(request: Request, session: Session, slug: str) -> Response:
     check_csrf(session, request, posted.get("csrf", ""))
     if "act" in posted:
         return await _save(request, session, slug, posted)
-    view = await recent(runtime_of(request), session, posted.get("version", ""))
+    version = posted.get("version", "")
+    view = await recent(runtime_of(request), session, version)
     if status := _status_of(session, view, slug):
-        return _patient(session, view, status, posted)
+        news = _conflict(view, version)
+        return await run_in_threadpool(_patient, session, view, status, posted, news=news)
     return _gone(session)
 
 
@@ -117,7 +119,7 @@ async def _save(request: Request, session: Session, slug: str, posted: form.Type
         return RedirectResponse(f"{_address(session, nodule_id)}?saved", 303)
     code, problem = refusals[0]
     if status is None:  # what was typed must not be laid over another nodule
-        status, posted = next(iter(view.statuses()), None), {} if slug else posted
+        status, posted = next(iter(view.statuses), None), {} if slug else posted
     return _patient(session, view, status, posted, code, problem=problem)
 
 
@@ -126,8 +128,8 @@ def _conflict(view: View, version: str) -> str | None:
         return None
     if view.corrections and not version.startswith(f"{len(view.corrections)}-"):
         last = view.corrections[-1]
-        return f"{last.by} saved a correction after you opened it: {wording.correction(last)}."
-    return "The chart has changed since you opened it."
+        return f"{last.by} saved a correction after you opened this page: {wording.correction(last)}."
+    return "The chart has changed since you opened this page."
 
 
 def _patient(
@@ -143,7 +145,7 @@ def _patient(
         nodule = status.nodule
         of_inputs = posted.get("act", "save") == "save" and not view.recorded.stale
         edited = edits.read(posted if of_inputs else {}, view, nodule)
-        statuses = view.statuses(edited.corrections)
+        statuses = view.statuses_of(edited.assessment)
         editable, facts = edits.editable(nodule), nodule.patient_facts | nodule.facts
         context |= {
             "edited": edited,
@@ -160,11 +162,10 @@ def _patient(
         code,
         view=view,
         current=status,
-        statuses=view.statuses(),
         warnings=view.warnings(),
         here=_address(session, status.nodule.id if status else None),
         address=partial(_address, session),
-        reports={it.source.reference: number for number, it in enumerate(view.documents)},
+        reports={it: _slug(session, it) for it in (it.source.reference for it in view.documents)},
         refused=posted,
         acts=acts,
         closures=[(code, wording.capital(text)) for code, text in CLOSURES.items()],
@@ -183,7 +184,7 @@ async def printed(request: Request, session: Session, slug: str) -> Response:
         session,
         result.SHEETS[sheet],
         current=status,
-        others=[it for it in view.statuses() if it.nodule.id != status.nodule.id],
+        others=[it for it in view.statuses if it.nodule.id != status.nodule.id],
         person=view.person,
         warnings=view.warnings(),
         today=view.now.date(),
@@ -191,12 +192,12 @@ async def printed(request: Request, session: Session, slug: str) -> Response:
     )
 
 
-@_route("GET", "/nodules/{slug}/reports/{number}")
+@_route("GET", "/nodules/{slug}/reports/{report}")
 async def report(request: Request, session: Session, slug: str) -> Response:
-    number = request.path_params["number"]
-    view = await recent(runtime_of(request), session)
+    view = await load(runtime_of(request), session)
     status = _status_of(session, view, slug)
-    document = {str(place): it for place, it in enumerate(view.documents)}.get(number)
+    documents = {_slug(session, it.source.reference): it for it in view.documents}
+    document = documents.get(request.path_params["report"])
     if status is None or document is None:
         return _gone(session)
     try:

@@ -1,24 +1,35 @@
 """What the templates may call to show a result. They compute nothing themselves."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 from cds_service.pages import charts, form
 from cds_service.pages.render import TEMPLATES
 from scoring import wording
 from scoring.assessment import NoduleAssessment
-from scoring.facts import Source
+from scoring.facts import Source, ends_of
 from scoring.follow_up import Status
 from scoring.guidelines import GUIDELINES
-from scoring.models.model import Model
+from scoring.guidelines.advice import GROWTH_MM
+from scoring.models import MODELS, about
+from scoring.unfitted import measurements, unfitted
 from scoring.vocabulary import SPECS
 
 SHEETS = {"board": "board.html", "patient": "sheet.html"}
 
 
-def model_order(nodule: NoduleAssessment, models: Mapping[str, Model]) -> list[str]:
+def model_order(nodule: NoduleAssessment) -> list[str]:
     """Those shown on a card, then the others that give a number, then those that do not apply."""
     rest = sorted(nodule.scores, key=lambda name: nodule.scores[name].high is None)
-    return [name for name in dict.fromkeys((*nodule.shown, *rest)) if name in models]
+    return list(dict.fromkeys((*nodule.shown, *rest)))
+
+
+def misses_growth(nodule: NoduleAssessment) -> bool:
+    """Whether the nodule has grown, and the headline model has no term for that."""
+    growth = ends_of(nodule.facts.get("growth_mm"))
+    if not (nodule.headline and growth and growth[0] >= GROWTH_MM):
+        return False
+    terms = nodule.scores[nodule.headline].contributions
+    return not any(name.startswith("growth") for term in terms for name in term.inputs)
 
 
 def inputs_used(nodule: NoduleAssessment) -> list[str]:
@@ -41,14 +52,18 @@ def quotes(nodule: NoduleAssessment) -> dict[Source, list[str]]:
     return found
 
 
-def note(status: Status, models: Mapping[str, Model]) -> str:
-    """Plain text, to paste into a clinical note."""
-    text = TEMPLATES.get_template("note.txt").render(status=status, models=models)
+def note(status: Status, remarks: Sequence[str] = ()) -> str:
+    """Plain text, to paste into a clinical note. `remarks` qualify all of it, and come first."""
+    text = TEMPLATES.get_template("note.txt").render(status=status, remarks=remarks)
     return "\n".join(filter(None, (" ".join(line.split()) for line in text.splitlines())))
 
 
 TEMPLATES.globals.update(
-    {it.__name__: it for it in (model_order, inputs_used, quotes, note)},
+    {it.__name__: it for it in (model_order, misses_growth, inputs_used, quotes, note)},
+    measurements=measurements,
+    unfitted=unfitted,
+    model_of=lambda nodule, name: about(name, nodule.scores[name]),
+    MODELS=MODELS,
     charts=charts,
     form=form,
     wording=wording,

@@ -7,9 +7,11 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cds_service.assessing import Recorded, assess_and_record, latest_day, timed_care
 from cds_service.config import Site
@@ -32,7 +34,7 @@ from scoring.follow_up import Status, follow_up
 
 # A person will wait longer for a page than an EHR does for a card.
 WAIT_SECONDS = 15
-MOST_EARLIER = 20
+MOST_EARLIER = 10
 _KEPT_VIEWS, _KEPT_SECONDS = 200, 600
 
 
@@ -41,7 +43,7 @@ class Earlier(NamedTuple):
     nodule: NoduleAssessment
 
 
-class View(Struct, frozen=True):
+class View(Struct, frozen=True, dict=True):
     """All that the patient's page shows, as it stood at `now`."""
 
     site: Site
@@ -54,17 +56,25 @@ class View(Struct, frozen=True):
     corrections: tuple[Correction, ...]
     recorded: Recorded
     shown: tuple[Shown, ...]
-    earlier: list[Earlier]
 
-    @property
+    @cached_property
     def version(self) -> str:
         """Changes with any correction, and with anything in the chart that an assessment reads."""
         ids = " ".join(sorted(self.recorded.ids.values()))
         return f"{len(self.corrections)}-{hashlib.sha256(ids.encode()).hexdigest()[:16]}"
 
-    @property
+    @cached_property
     def standing(self) -> Standing:
         return Standing(self.chart, self.corrections, latest_day(self.now))
+
+    @cached_property
+    def scan_days(self) -> dict[str, dt.date | None]:
+        """By finding."""
+        return {it.id: it.at and it.at.date() for it in self.standing.findings}
+
+    @cached_property
+    def statuses(self) -> tuple[Status, ...]:
+        return self.statuses_of(self.recorded.assessment)
 
     def supposing(self, more: Sequence[Correction]) -> Assessment:
         if not more:
@@ -72,19 +82,19 @@ class View(Struct, frozen=True):
         corrections = (*self.corrections, *more)
         return assess(self.chart, corrections, self.site.policy, latest_day(self.now))
 
-    def statuses(self, more: Sequence[Correction] = ()) -> tuple[Status, ...]:
-        return follow_up(self.supposing(more), self.care, self.shown, self.now, self.site.policy)
+    def statuses_of(self, assessment: Assessment) -> tuple[Status, ...]:
+        return follow_up(assessment, self.care, self.shown, self.now, self.site.policy)
 
     def warnings(self) -> list[str]:
         """What could not be read, the gravest first."""
         chart, stale = self.chart, self.recorded.stale
         lines = [
-            chart.unread and f"Could not be read completely: {wording.topics(chart.unread)}.",
             stale and f"This is the last complete assessment, of {day_in_words(stale)}.",
+            chart.unread and f"Could not be read completely: {wording.topics(chart.unread)}.",
             not self.care.complete and "Orders could not be read: the step may be in hand.",
             self.caveats and f"The EHR may have withheld records: {', '.join(self.caveats)}.",
             *(
-                f"The report of {day_in_words(it.date)} could not be read ({it.quote})."
+                f"The report of {day_in_words(it.date)} could not be read: {it.quote}."
                 for it in chart.unread_reports
             ),
         ]
@@ -95,11 +105,11 @@ class View(Struct, frozen=True):
 _kept: OrderedDict[str, tuple[float, View]] = OrderedDict()
 
 
-async def recent(runtime: Runtime, session: Session, version: str | None = None) -> View:
+async def recent(runtime: Runtime, session: Session, version: str) -> View:
     """The view that this session last loaded, if that is still the one on its screen."""
     _forget_old()
     _, view = _kept.get(session.key, (0, None))
-    if view and version in (None, view.version):
+    if view and view.version == version:
         return view
     return await load(runtime, session)
 
@@ -139,7 +149,8 @@ async def load(
     if pending:
         runtime.write_back.after_reply(site, session.patient, session.ehr)
     _kept.pop(session.key, None)
-    _kept[session.key] = time.monotonic(), view
+    without_text = [replace(it, parts=(), summary="") for it in view.documents]
+    _kept[session.key] = time.monotonic(), replace(view, documents=without_text)
     _forget_old()
     return view
 
@@ -170,20 +181,22 @@ def _view(book: Book, read: Gathered, person: Person, site: Site, now: dt.dateti
         book.corrections(),
         recorded,
         book.shown(),
-        _earlier(book, recorded),
     )
 
 
-def _earlier(book: Book, recorded: Recorded) -> list[Earlier]:
-    """The complete assessments that no longer stand, newest first."""
-    entries = [
-        it
-        for it in book.chain.entries(Assessed)
-        if it.summary.complete and it.summary.id not in recorded.ids.values()
-    ]
-    return [
-        Earlier(from_micros(entry.at), nodule)
-        for entry in reversed(entries[-MOST_EARLIER:])
-        for nodule in book.chain.body(Evaluation, entry.summary.evaluation).assessment.nodules
-        if nodule.id == entry.summary.nodule
-    ]
+async def earlier(runtime: Runtime, session: Session, view: View, nodule_id: str) -> list[Earlier]:
+    """One nodule's complete assessments that no longer stand, newest first."""
+
+    def job(book: Book) -> list[Earlier]:
+        entries = [it for it in book.chain.entries(Assessed) if it.summary.nodule == nodule_id]
+        standing = view.recorded.ids.get(nodule_id)
+        past = [it for it in entries if it.summary.complete and it.summary.id != standing]
+        return [
+            Earlier(from_micros(entry.at), nodule)
+            for entry in reversed(past[-MOST_EARLIER:])
+            for nodule in book.chain.body(Evaluation, entry.summary.evaluation).assessment.nodules
+            if nodule.id == nodule_id
+        ]
+
+    site, patient = session.site.id, session.patient
+    return await runtime.ledger.for_patient(site, patient, job, timeout=WAIT_SECONDS)

@@ -70,7 +70,31 @@ document.addEventListener("click", (event) => {
   else if (target) reveal(target, event);
 });
 
+// A second press would be told that someone else had saved first.
+let signing = false;
+addEventListener("pageshow", () => (signing = false));
+document.addEventListener("submit", (event) => {
+  if (event.defaultPrevented || !event.target.elements.csrf) return;
+  if (signing) event.preventDefault();
+  signing = true;
+});
+
+// A choice that the record does not hold can be taken back: press it again, or press Delete.
+function takeBack(radio) {
+  if (form.elements[`was-${radio.name}`]) return;
+  radio.checked = false;
+  update();
+}
+
 if (form) {
+  let sent = new FormData(form);
+  form.addEventListener("formdata", (event) => (sent = event.formData));
+  form.addEventListener("click", ({ target }) => {
+    if (target.type === "radio" && sent.get(target.name) === target.value) takeBack(target);
+  });
+  form.addEventListener("keydown", ({ target, key }) => {
+    if (target.type === "radio" && ["Delete", "Backspace"].includes(key)) takeBack(target);
+  });
   form.addEventListener("input", (event) => event.target.matches("textarea") || update());
   form.addEventListener("submit", (event) => {
     if (!event.submitter?.matches(".unscripted")) return;
