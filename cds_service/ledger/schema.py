@@ -134,3 +134,11 @@ sessions = Table(
     Column("sealed", Text, nullable=False),
     Index("sessions_by_expiry", "expires_at", "kind"),
 )
+
+# The sites' model files, once each. An evaluation names those that it used by their digests.
+model_files = Table(
+    "model_files",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("content", Text, nullable=False),
+)
