@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from cds_service.ledger import outbox
 from cds_service.ledger.chain import Chain
+from cds_service.ledger.model_files import keep_model_files
 from cds_service.ledger.records import (
     Access,
     Assessed,
@@ -133,7 +134,9 @@ class Book:
         ended = [it for it in live.values() if assessment.complete and it.id != ids.get(it.nodule)]
         if new or ended:
             versions = (terminology_version, _SOFTWARE_VERSION, _GUIDELINE_VERSIONS)
-            body = EvaluationBody(chart, tuple(corrections), policy, assessment, *versions)
+            digests = keep_model_files(self.chain.cursor, policy.models)
+            bare = replace(policy, models=())
+            body = EvaluationBody(chart, tuple(corrections), bare, assessment, *versions, digests)
             self.chain.append(Evaluation(ids, assessment.complete), now, body=body)
         for assessed in new:
             it = self.chain.append(assessed, now, key=assessed.id)

@@ -43,6 +43,7 @@ class EvaluationBody(Struct, frozen=True):
     terminology_version: str
     software_version: str
     guideline_versions: dict[str, str]
+    model_files: tuple[str, ...] = ()  # the digests of the policy's models, which are kept apart
 
 
 class Assessed(Struct, frozen=True, omit_defaults=True):
