@@ -63,14 +63,19 @@ def rows_of(
 
 
 def priority(row: Row) -> tuple[float, ...]:
-    """Sorts first what needs someone to act; then by the step, lateness, risk and due date.
+    """Sorts first what someone must act on; then work-up before a CT, the overdue, and by risk.
 
-    The step comes before the probability, since a mass or a long-lost nodule has none.
+    A nodule with no probability, such as a mass or one lost for years, counts as the riskiest.
     """
+    first = row.actions.partition(" ")[0]
     waits = row.state == "ordered" or row.held is not None
-    group = {"done": 2, "closed": 3}.get(row.state, int(waits))
-    due = row.due or dt.date.max
-    return group, -row.urgency, int(row.state != "overdue"), -(row.high or 0), due.toordinal()
+    return (
+        {"done": 2, "closed": 3}.get(row.state, int(waits)),
+        int(first in ("", *wording.CT_ACTIONS)) + int(first == "optional-ct"),
+        int(row.state != "overdue"),
+        -(1 if row.high is None else row.high),
+        (row.due or dt.date.max).toordinal(),
+    )
 
 
 def _row(patient: str, status: Status, care: Care, today: dt.date, unread: str) -> Row:

@@ -1,0 +1,132 @@
+"""Batches of patients, put through the hook's reader. This runs on the workers."""
+
+import datetime as dt
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from cds_service.cohort.sweep.results import Results, save_results
+from cds_service.cohort.sweep.sift import Wanted
+from cds_service.cohort.sweep.spool import Batch, lines_of
+from cds_service.cohort.sweep.work import save
+from mappings.fhir.index import read_head
+from mappings.fhir.reader import Record
+from mappings.fhir.resources import DECODING_ERRORS, key_of
+from mappings.fhir.searches import Search
+from mappings.terminology import Concept, Terminology
+from mappings.worklist import rows_of
+from scoring.assess import assess
+from scoring.care import Care
+from scoring.chart import Chart, Topic
+from scoring.follow_up import follow_up
+from scoring.policy import Policy
+
+
+class Reader(Struct, frozen=True):
+    """`searches` are the hook's, by key. `lacking` are the keys of those that the export lacks."""
+
+    as_of: dt.date
+    terminology: Terminology
+    searches: dict[str, Search]
+    lacking: frozenset[str] = frozenset()
+
+
+class Read(Struct, frozen=True):
+    """One chart as the export has it. `patient` is the Patient resource.
+
+    If the server could add to it, `found` holds the resources by the key of their search.
+    """
+
+    chart: Chart
+    care: Care
+    patient: bytes | None
+    found: dict[str, list[bytes]] | None = None
+
+
+def screen(spools: Path, folder: Path, reader: Reader, job: tuple[int, Batch]) -> Wanted:
+    """The patients whose leads show a nodule, or cannot all be read from the leads alone."""
+    number, batch = job
+    wanted = Wanted()
+    for patient, leads in lines_of(spools, batch).items():
+        record = Record(patient, leads, as_of=reader.as_of, terminology=reader.terminology)
+        chart, missing = record.chart(), record.missing_references()
+        missing += [key_of(url) for document in record.documents() for url in document.urls]
+        if chart.findings or chart.unread_reports or chart.problems or missing:
+            wanted.patients.add(patient)
+            for reference in dict.fromkeys(missing):
+                wanted.references.setdefault(reference, []).append(patient)
+    return save(folder / f"{number}.json", wanted)
+
+
+def read_batch(spools: Path, reader: Reader, job: tuple[int, Batch]) -> list[Read]:
+    return [_read(patient, lines, reader) for patient, lines in lines_of(spools, job[1]).items()]
+
+
+def assess_batch(
+    spools: Path, folder: Path, reader: Reader, policy: Policy, job: tuple[int, Batch]
+) -> None:
+    """Without a site, there are no corrections, no overrides and nothing to record."""
+    results = Results()
+    now = dt.datetime.combine(reader.as_of, dt.time(12), dt.UTC)
+    for read in read_batch(spools, reader, job):
+        assessment = assess(read.chart, (), policy, reader.as_of)
+        statuses = follow_up(assessment, read.care, (), now, policy)
+        results.add(read.chart, rows_of(assessment, statuses, read.care, reader.as_of))
+    save_results(folder, job[0], results)
+
+
+def _read(patient: str, lines: list[bytes], reader: Reader) -> Read:
+    record = Record(patient, lines, as_of=reader.as_of, terminology=reader.terminology)
+    documents = record.documents()
+    resource = next((it for it in lines if b'"Patient"' in it and _type_of(it) == "Patient"), None)
+    lacking = reader.lacking if resource else reader.lacking | {"patient"}
+    unread = {topic for key in lacking for topic in reader.searches[key].topics}
+    missing = record.missing_references()
+    unfetched = any(document.urls for document in documents)
+    found = None
+    if lacking or missing or unfetched:
+        found = _by_search(lines, reader)
+        unread.update(_topics_of(missing, found.get("smoking", [])))
+        unread.update(["findings"] if unfetched else [])
+        found = {key: it for key, it in found.items() if key not in lacking}
+    care = record.care(complete=not any(reader.searches[key].care for key in lacking))
+    return Read(record.chart(unread=unread), care, resource, found)
+
+
+def _type_of(line: bytes) -> str:
+    try:
+        return read_head(line).resource_type
+    except DECODING_ERRORS:
+        return ""
+
+
+def _topics_of(missing: Iterable[str], smoking: list[bytes]) -> Iterable[Topic]:
+    """As in a hook call, what a resource refers to belongs to the topic of that resource."""
+    for reference in missing:
+        if not reference.startswith("ImagingStudy/"):  # a finding can be dated without it
+            yield "smoking" if any(reference.encode() in it for it in smoking) else "findings"
+
+
+def _by_search(lines: list[bytes], reader: Reader) -> dict[str, list[bytes]]:
+    """The chart as prefetch would hold it."""
+    keys = {type_searched(search): key for key, search in reader.searches.items()}
+    found: dict[str, list[bytes]] = {key: [] for key in (*reader.searches, "others")}
+    for line in lines:
+        if kind := _type_of(line):
+            is_smoking = kind == "Observation" and _asks_of_smoking(line, reader.terminology)
+            found["smoking" if is_smoking else keys.get(kind, "others")].append(line)
+    return found
+
+
+def _asks_of_smoking(line: bytes, terminology: Terminology) -> bool:
+    try:
+        code = msgspec.json.decode(read_head(line).code, type=Concept)
+    except DECODING_ERRORS:
+        return False
+    return bool(terminology.meaning("smoking_questions", code))
+
+
+def type_searched(search: Search) -> str:
+    return search.template.partition("?")[0].partition("/")[0]

@@ -1,0 +1,255 @@
+"""Has a site's server export its Group (FHIR Bulk Data), and downloads the files.
+
+Epic allows one export a day, and one can take days. So each step is noted on disk before the
+next, and the server is never asked twice.
+"""
+
+import asyncio
+import datetime as dt
+import hashlib
+from contextlib import aclosing, suppress
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlencode
+
+import httpx
+import msgspec
+from msgspec import Struct
+from tqdm import tqdm
+
+from cds_service.cohort.sweep.requests import Requests, UnsentError, resolved
+from cds_service.cohort.sweep.run import Export
+from cds_service.cohort.sweep.server import Connection, pause, retried
+from cds_service.cohort.sweep.work import SweepError, clear, load, save, written
+from cds_service.ehr.client import FHIR_JSON
+from cds_service.ehr.errors import EhrError, FatalError, TemporaryError, error_for
+from cds_service.ehr.searches import resource_type_of, site_searches
+from mappings.fhir.resources import DECODING_ERRORS, TYPES
+
+# After this long, a request whose answer we never saw no longer stands in the way of another.
+UNANSWERED_LASTS = dt.timedelta(hours=24)
+MAX_POLL_SECONDS = 300
+MAX_MANIFEST_PAGES = 10_000
+EXPIRED = (400, 401, 403, 404, 410)  # what stores answer to a signed link that has lapsed
+# FHIR's issue type "transient", and those under it.
+TRANSIENT = {"transient", "lock-error", "no-store", "exception", "timeout", "incomplete",
+             "throttled"}  # fmt: skip
+
+
+class _State(Struct):
+    request: str
+    asked_at: dt.datetime
+    status_url: str | None = None
+    files: list[str] | None = None  # once all are downloaded
+    freed: bool = False
+
+
+class _File(Struct):
+    url: str
+    type: str = "OperationOutcome"
+
+
+class _Link(Struct):
+    relation: str
+    url: str
+
+
+class _Manifest(Struct, rename="camel"):
+    requires_access_token: bool = False
+    transaction_time: str = ""
+    output: list[_File] = []
+    error: list[_File] = []
+    outcome: list[_File] = []  # version 4's name for `error`
+    link: list[_Link] = []
+
+    def __post_init__(self) -> None:
+        if not self.transaction_time:
+            raise ValueError("it has no transactionTime")
+
+
+class _Issue(Struct):
+    code: str = ""
+
+
+class _Outcome(Struct):
+    issue: list[_Issue] = []
+
+
+async def export(connection: Connection, work: Path, status_url: str | None = None) -> Export:
+    """Starts an export or takes one up, and returns once its files are in `work`."""
+    site = connection.site
+    if not site.bulk.group:
+        raise SweepError(f'site {site.id}: add [sites.bulk], with group = "ID"')
+    types = {*map(resource_type_of, site_searches(site).values())} - {*site.bulk.lacks}
+    query = urlencode({"_type": ",".join(sorted(types))}, safe=",")
+    request = f"{connection.base}/Group/{site.bulk.group}/$export?{query}"
+    folder = work / "export"
+    folder.mkdir(exist_ok=True)
+    async with aclosing(Requests(connection)) as requests:
+        job = _Job(connection, requests, folder)
+        try:
+            state = await job.finish(await job.start(request, status_url))
+        except EhrError as error:
+            raise SweepError(f"the export stopped: {error}") from None
+        finally:
+            if not any(folder.iterdir()):
+                folder.rmdir()
+    return Export([folder / it for it in state.files or ()], state.asked_at, frozenset(types))
+
+
+class _Job:
+    def __init__(self, connection: Connection, requests: Requests, folder: Path) -> None:
+        self._connection, self._requests, self._folder = connection, requests, folder
+        self._file = folder / "state.json"
+
+    async def start(self, request: str, status_url: str | None) -> _State:
+        now = dt.datetime.now(dt.UTC)
+        state = load(self._file, _State)
+        if state and state.request != request:
+            raise SweepError("the work folder holds another export: give --restart to drop it")
+        if status_url and not (state and state.status_url == status_url):
+            clear(self._folder)
+            return save(self._file, _State(request, state.asked_at if state else now, status_url))
+        if state and state.status_url:
+            return state
+        if state and now - state.asked_at < UNANSWERED_LASTS:
+            raise SweepError(
+                f"an export was asked for at {state.asked_at:%Y-%m-%d %H:%M} UTC, and the answer "
+                "was lost. Give its status URL with --export-url, or ask again with --restart"
+            )
+        await retried(self._connection.tokens.token)
+        return await self._kick_off(request)
+
+    async def _kick_off(self, request: str) -> _State:
+        headers = {"Accept": FHIR_JSON, "Prefer": "respond-async"}
+        while True:
+            state = save(self._file, _State(request, dt.datetime.now(dt.UTC)))
+            try:
+                async with self._requests.open("GET", request, headers) as reply:
+                    status, location = reply.status_code, reply.headers.get("Content-Location")
+            except UnsentError:
+                self._file.unlink()
+                raise
+            if status == 202 and location:
+                state.status_url = resolved(request, location)
+                return save(self._file, state)
+            if status not in (202, 502, 504):  # behind a gateway, the export may have begun
+                self._file.unlink()
+            wait = _asked_wait(reply)
+            if status != 429 or wait is None:
+                raise SweepError(f"the server did not start the export: HTTP {status}")
+            await pause(wait, 0)  # Oracle Health runs one export at a time
+
+    async def finish(self, state: _State) -> _State:
+        url = state.status_url or ""
+        if state.files is None:
+            try:
+                state.files = await self._download(await self._manifest(url), state)
+            except FatalError as error:
+                if error.status not in EXPIRED:
+                    raise
+                state.files = await self._download(await self._manifest(url), state)
+            save(self._file, state)
+        if not state.freed:
+            with suppress(EhrError):  # the server frees it anyway, in time
+                async with self._requests.open("DELETE", url, {"Accept": FHIR_JSON}):
+                    state.freed = True
+        return save(self._file, state)
+
+    async def _manifest(self, url: str) -> list[_Manifest]:
+        """Its pages, once the server is done."""
+        pages: list[_Manifest] = []
+        seconds = 1.0
+        with tqdm(
+            desc="Exporting", bar_format="{desc} {elapsed}", disable=None, leave=False
+        ) as bar:
+            while len(pages) < MAX_MANIFEST_PAGES:
+                reply = await retried(partial(self._poll, url))
+                if reply.status_code != 200:
+                    progress = filter(str.isprintable, reply.headers.get("X-Progress", "")[:100])
+                    bar.set_description_str(f"Exporting {''.join(progress)}")
+                    await pause(_asked_wait(reply), seconds)
+                    seconds = min(2 * seconds, MAX_POLL_SECONDS)
+                    continue
+                try:
+                    pages.append(msgspec.json.decode(reply.content, type=_Manifest))
+                except DECODING_ERRORS as error:
+                    raise FatalError(f"the manifest cannot be read: {error}") from None
+                following = [it.url for it in pages[-1].link if it.relation == "next"]
+                if not following:
+                    return pages
+                url = resolved(url, following[0])
+        raise FatalError("the manifest's pages run in a loop")
+
+    async def _poll(self, url: str) -> httpx.Response:
+        async with self._requests.open("GET", url, {"Accept": "application/json"}) as reply:
+            await reply.aread()
+        status = reply.status_code
+        if status in (200, 202, 429):
+            return reply
+        error, codes = error_for(status, reply.headers.get("Retry-After")), _codes(reply.content)
+        # A gateway's page, or a token that was refused, says nothing of the export.
+        if status in (404, 410) or (codes and codes.isdisjoint(TRANSIENT) and status > 403):
+            clear(self._folder)
+            raise SweepError(f"the export failed or has expired ({error}); the next run asks anew")
+        raise TemporaryError(str(error), status) if codes & TRANSIENT and status < 500 else error
+
+    async def _download(self, pages: list[_Manifest], state: _State) -> list[str]:
+        listed = [
+            (file, page.requires_access_token)
+            for page in pages
+            for file in (*page.output, *page.error, *page.outcome)
+            if file.type in (*TYPES, "OperationOutcome")
+        ]
+        with suppress(ValueError):
+            taken = dt.datetime.fromisoformat(pages[0].transaction_time)
+            state.asked_at = min(state.asked_at, taken.replace(tzinfo=taken.tzinfo or dt.UTC))
+        paths = [self._folder / _name(number, file) for number, (file, _) in enumerate(listed)]
+        todo = [(path, *it) for path, it in zip(paths, listed, strict=True) if not path.exists()]
+        for left in self._folder.glob(".*.part"):
+            left.unlink()
+
+        async def take(bar: tqdm) -> None:
+            while todo:
+                path, file, with_token = todo.pop(0)
+                url = resolved(state.status_url or "", file.url)
+                await retried(partial(self._fetch, url, with_token, path))
+                bar.update()
+
+        with tqdm(desc="Downloading", total=len(todo), disable=None, leave=False) as bar:
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    for _ in range(self._connection.site.bulk.connections):
+                        tasks.create_task(take(bar))
+            except ExceptionGroup as errors:
+                raise errors.exceptions[0] from None
+        return [path.name for path in paths]
+
+    async def _fetch(self, url: str, with_token: bool, path: Path) -> None:
+        """It is stored as it comes: the reader knows a gzip file by its first bytes."""
+        headers = {"Accept": "application/fhir+ndjson", "Accept-Encoding": "gzip"}
+        async with self._requests.open("GET", url, headers, with_token=with_token) as reply:
+            if reply.status_code != 200:
+                raise error_for(reply.status_code, reply.headers.get("Retry-After"))
+            with written(path) as file:
+                async for chunk in reply.aiter_raw():
+                    file.write(chunk)
+
+
+def _name(number: int, file: _File) -> str:
+    """The same when a manifest is read again, and its links are signed anew."""
+    address = hashlib.sha256(file.url.partition("?")[0].encode()).hexdigest()[:8]
+    return f"{file.type}.{number:05}.{address}.ndjson"
+
+
+def _asked_wait(reply: httpx.Response) -> float | None:
+    """Retry-After means the same on a 202 as on a 429."""
+    error = error_for(429, reply.headers.get("Retry-After"))
+    return error.retry_after if isinstance(error, TemporaryError) else None
+
+
+def _codes(body: bytes) -> set[str]:
+    try:
+        return {it.code for it in msgspec.json.decode(body, type=_Outcome).issue}
+    except DECODING_ERRORS:
+        return set()
