@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from cds_service.cli import options
+from cds_service.cli.model_files import model_files
 from cds_service.cli.output import ALL_READ, SOME_REFUSED, UNUSABLE, emit, emit_json, warn
 from mappings.assessment_json import assessment_json
 from mappings.assessment_text import assessment_text
@@ -16,7 +17,8 @@ from mappings.tables.errors import RowError, TableError
 from mappings.tables.layout import Layout
 from mappings.tables.reader import Table, open_table
 from mappings.tables.results import header_line, result_line
-from scoring.models import MODELS
+from scoring.model_file import ModelFile
+from scoring.models import ALL_MODELS
 from scoring.policy import GuidelineId, Policy
 
 
@@ -24,10 +26,11 @@ from scoring.policy import GuidelineId, Policy
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option(
     "--model",
-    type=click.Choice(list(MODELS)),
+    type=click.Choice(list(ALL_MODELS)),
     metavar="ID",
-    help=f"Compute this model even where it is excluded, and flag it: {', '.join(MODELS)}.",
+    help=f"Compute this model even where it is excluded, and flag it: {', '.join(ALL_MODELS)}.",
 )
+@model_files
 @options.guideline
 @click.option(
     "--format",
@@ -41,6 +44,7 @@ from scoring.policy import GuidelineId, Policy
 def score(
     file: Path,
     model: str | None,
+    models: tuple[ModelFile, ...],
     guideline: GuidelineId,
     form: str,
     as_of: dt.date,
@@ -53,8 +57,8 @@ def score(
     """
     note = partial(warn, file)
     try:
-        with open_table(file, as_of, note=note, layout=layout) as table:
-            status = _print_rows(file, table, Policy(guideline), as_of, model, form)
+        with open_table(file, as_of, note=note, layout=layout, models=models) as table:
+            status = _print_rows(file, table, Policy(guideline, models=models), as_of, model, form)
     except TableError as error:
         warn(file, error)
         status = UNUSABLE

@@ -8,6 +8,7 @@ from scoring.assess import assess
 from scoring.assessment import Assessment, NoduleAssessment
 from scoring.case import Case
 from scoring.chart import Chart
+from scoring.models import ALL_MODELS
 from scoring.policy import Policy
 from scoring.risk import models_of
 
@@ -23,8 +24,8 @@ def assess_row(chart: Chart, policy: Policy, as_of: dt.date, model: str | None) 
 
 def _with_model(nodule: NoduleAssessment, model: str, policy: Policy) -> NoduleAssessment:
     case = Case.of(nodule.patient_facts | nodule.facts)
-    score = models_of(policy)[model].score(case, even_if_excluded=True)
+    score = (ALL_MODELS | models_of(policy))[model].score(case, even_if_excluded=True)
     # What rules out every model, such as a child's age, is not among one model's own exclusions.
-    score = replace(score, reason=score.reason or nodule.scores[model].reason)
+    score = replace(score, reason=score.reason or nodule.scores.get(model, score).reason)
     shown = tuple(dict.fromkeys((*nodule.shown, model)))
     return replace(nodule, scores=nodule.scores | {model: score}, shown=shown)

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 
 from msgspec.structs import astuple
 
@@ -66,36 +67,44 @@ def read_fact(
     column: Column, cell: object, source: Source, *, decimal_comma: bool = False
 ) -> Fact | None:
     """None is silence. `decimal_comma` says that the table's dots may mark thousands."""
+    # A column repeats few values, so each is parsed once.
+    read = _remembered if isinstance(cell, Value) and len(str(cell)) <= _LONGEST_CELL else _fact
+    fact = read(column, cell, decimal_comma)
+    return fact and Fact(fact.value, fact.state, (source,), fact.within)
+
+
+def _fact(column: Column, cell: object, decimal_comma: bool) -> Fact | None:
     name, spec, text = column.name, INPUTS[column.name], typed(cell)
     if not text:
         return None
     if text in SPELLINGS["unknown"]:
         # An unknown uptake would say that a PET was done, and so take PET out of the advice.
-        return None if name in ("suv_max", "fdg_uptake") else unknown(source)
+        return None if name in ("suv_max", "fdg_uptake") else unknown()
     if text in SPELLINGS["missing"]:
         # It must not become the usual value, nor suggest a PET or an earlier scan.
-        return None if spec.usual is None else unknown(source)
+        return None if spec.usual is None else unknown()
     with suppress(ImplausibleValueError):  # its message quotes the value, which a service must not
-        if fact := _stated(column, cell, text, source, decimal_comma):
+        if fact := _stated(column, cell, text, decimal_comma):
             return fact
     raise RowError(f"{name}: must be {allowed(name)}", cell)
 
 
-def _stated(
-    column: Column, cell: object, text: str, source: Source, decimal_comma: bool
-) -> Fact | None:
+_remembered = lru_cache(maxsize=8192, typed=True)(_fact)
+
+
+def _stated(column: Column, cell: object, text: str, decimal_comma: bool) -> Fact | None:
     name, kind = column.name, INPUTS[column.name].kind
     if not isinstance(cell, Value) or len(text) > _LONGEST_CELL:
         return None
     text = text.removesuffix(".")
     if kind == "flag":
-        return recorded(check(name, _FLAGS.get(text, text)), source)
+        return recorded(check(name, _FLAGS.get(text, text)))
     if kind == "choice":
         word = text if _QUALIFIED.search(text) else squeezed(text)
-        return recorded(check(name, _CHOICES[name].get(word, text)), source)
+        return recorded(check(name, _CHOICES[name].get(word, text)))
     if isinstance(cell, str):
-        return _amount(column, text, source, decimal_comma)
-    return None if isinstance(cell, bool) else recorded(_checked(name, cell, column.scale), source)
+        return _amount(column, text, decimal_comma)
+    return None if isinstance(cell, bool) else recorded(_checked(name, cell, column.scale))
 
 
 def _checked(name: str, number: float, scale: float = 1) -> float:
@@ -103,7 +112,7 @@ def _checked(name: str, number: float, scale: float = 1) -> float:
     return value if isinstance(value, int) else float(value)
 
 
-def _amount(column: Column, text: str, source: Source, decimal_comma: bool) -> Fact | None:
+def _amount(column: Column, text: str, decimal_comma: bool) -> Fact | None:
     """A number, a bound ("<6") or a range ("6-8"), with or without a unit."""
     name, spec = column.name, INPUTS[column.name]
     match = _AMOUNT.fullmatch(text)
@@ -125,7 +134,7 @@ def _amount(column: Column, text: str, source: Source, decimal_comma: bool) -> F
     elif sign in (">", ">=", "≥"):
         plausible = float(spec.probes[-1]) if spec.probes else 0
         high = plausible if low < plausible else spec.limits[1]
-    return between(low, high, source) if low <= high else None
+    return between(low, high) if low <= high else None
 
 
 def _number(name: str, digits: str, scale: float, decimal_comma: bool) -> float:
@@ -161,6 +170,10 @@ def read_number(name: str, cell: object, *, decimal_comma: bool = False) -> floa
         if math.isfinite(number := float(_FLAGS.get(text, text.replace(",", ".")))):
             return number
     raise RowError(f"{name}: must be a number", cell)
+
+
+def read_label(cell: object) -> str:
+    return "" if is_blank(cell) else text_of(cell)
 
 
 def is_blank(cell: object) -> bool:

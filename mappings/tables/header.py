@@ -4,27 +4,46 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from mappings.tables.columns import column_of, columns_of
-from mappings.tables.errors import shown
+from mappings.tables.errors import RowError, shown
 from mappings.tables.layout import Layout, code_of
 from mappings.tables.spellings import squeezed
 from scoring.vocabulary import INPUTS
 
 
+class Wanted:
+    """The titles of some columns that are not facts. `*` stands for any letters."""
+
+    def __init__(self, titles: Sequence[str]) -> None:
+        self._exact = {squeezed(it): it for it in reversed(titles) if "*" not in it}
+        self._patterns = [it.lower() for it in titles if "*" in it]
+
+    def key(self, title: str) -> str | None:
+        """The title as it was asked for, or as it stands if a pattern matches it."""
+        matches = any(fnmatchcase(title.lower(), it) for it in self._patterns)
+        return self._exact.get(squeezed(title), title if matches else None)
+
+    def places(self, titles: Sequence[str]) -> dict[str, int]:
+        """Raises RowError."""
+        places: dict[str, int] = {}
+        for place, title in enumerate(titles):
+            if (key := self.key(title)) and places.setdefault(key, place) != place:
+                raise RowError(f"{shown(key)}: is given twice")
+        return places
+
+
 class Header:
-    """`extra` names further columns that the caller reads itself; `*` stands for any letters.
+    """`extra` are the caller's columns, and `measured` the imaging models'. Raises RowError."""
 
-    Raises RowError.
-    """
-
-    def __init__(self, titles: Sequence[str], layout: Layout, extra: Sequence[str]) -> None:
+    def __init__(
+        self, titles: Sequence[str], layout: Layout, extra: Wanted, measured: Wanted
+    ) -> None:
         self.titles, self._layout = titles, layout
         self._names = [*map(layout.renamed, titles), *layout.constants]
-        self.extra = {
-            key: place for place, it in enumerate(self._names) if (key := _asked_as(it, extra))
-        }
+        self.extra, self.measured = extra.places(self._names), measured.places(self._names)
         ignored = {squeezed(it) for it in layout.ignore}
         passed = {place for place, it in enumerate(titles) if squeezed(it) in ignored}
         passed |= {place for place in self.extra.values() if not column_of(self._names[place])}
+        passed |= {*self.measured.values()}
         self.columns = columns_of(["" if n in passed else it for n, it in enumerate(self._names)])
         self.carried = [place for place in range(len(titles)) if self.columns[place] is None]
         self.unexpected = [
@@ -37,7 +56,6 @@ class Header:
             for name, words in layout.values.items()
             for place in self._places(name)
         }
-        self._asked = extra
 
     def cells(self, cells: Sequence[object]) -> list[object]:
         """A row in our words, with the constants at its end."""
@@ -55,35 +73,21 @@ class Header:
         for name in self._layout.values:
             if not self._places(name):
                 yield f"has no column {shown(name)}, for which the mapping has values"
-        for place, name in enumerate(self._names):
-            key = _asked_as(name, self._asked)
-            if key and self.extra[key] != place:
-                yield f"has two columns for {shown(key)}"
 
     def _places(self, name: str) -> list[int]:
         wanted = _meaning(self._layout.renamed(name))
         return [place for place, it in enumerate(self._names) if _meaning(it) == wanted]
 
 
-def known_as(title: str, layout: Layout, extra: Sequence[str]) -> str | None:
+def known_as(title: str, layout: Layout, extra: Wanted) -> str | None:
     """The fact, mapped column or extra column that a title stands for, if any."""
     name = layout.renamed(title)
     column = column_of(name)
     if column and column.name in INPUTS:
         return column.name
-    return name if name != title else _asked_as(name, extra)
+    return name if name != title else extra.key(name)
 
 
 def _meaning(name: str) -> str:
     column = column_of(name)
     return column.name if column else squeezed(name)
-
-
-def _asked_as(name: str, extra: Sequence[str]) -> str | None:
-    for pattern in extra:
-        if "*" not in pattern:
-            if squeezed(pattern) == squeezed(name):
-                return pattern
-        elif fnmatchcase(name.lower(), pattern.lower()):
-            return name
-    return None

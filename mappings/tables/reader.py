@@ -11,10 +11,12 @@ from typing import NamedTuple
 from mappings.tables import grids
 from mappings.tables.cells import text_of
 from mappings.tables.errors import RowError, TableError, shown
-from mappings.tables.header import Header, known_as
+from mappings.tables.header import Header, Wanted, known_as
 from mappings.tables.layout import Layout
+from mappings.tables.measured import measured_columns, with_measured
 from mappings.tables.rows import pairs_of, read_row
 from scoring.chart import Chart
+from scoring.model_file import ModelFile
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
@@ -26,7 +28,8 @@ _PLAIN = Layout()
 class Row(NamedTuple):
     """`cells` go with the table's `carried` titles. `patient` is known of a refused row too.
 
-    `extra` holds the cells of the extra columns, in our words.
+    `extra` holds the cells of the extra columns, in our words. Unless it `is_named`, the row
+    gives no patient's id.
     """
 
     number: int
@@ -34,6 +37,7 @@ class Row(NamedTuple):
     patient: str = ""
     cells: Sequence[str] = ()
     extra: Mapping[str, object] = {}
+    is_named: bool = False
 
 
 class Table(NamedTuple):
@@ -57,12 +61,14 @@ def open_table(
     note: Callable[[str], object],
     layout: Layout = _PLAIN,
     extra: Sequence[str] = (),
+    models: Sequence[ModelFile] = (),
 ) -> Iterator[Table]:
     """`note` is told, once each, of what is passed over. Raises TableError.
 
     `extra` names columns that the caller reads itself. With them, a row need not hold a fact.
+    The measurements that `models` need are read into each chart.
     """
-    reader = _Reader(as_of, layout, extra, note)
+    reader = _Reader(as_of, layout, extra, models, note)
     with ExitStack() as stack:
         try:
             if path.suffix.lower() in WORKBOOKS:
@@ -82,12 +88,19 @@ def open_table(
 
 class _Reader:
     def __init__(
-        self, as_of: dt.date, layout: Layout, extra: Sequence[str], note: Callable[[str], object]
+        self,
+        as_of: dt.date,
+        layout: Layout,
+        extra: Sequence[str],
+        models: Sequence[ModelFile],
+        note: Callable[[str], object],
     ) -> None:
         self._as_of = as_of
         self._needs_facts = not extra
-        self._header = lru_cache(_MOST_HEADERS)(partial(Header, layout=layout, extra=extra))
-        self.known = cache(partial(known_as, layout=layout, extra=extra))
+        wanted, measured = Wanted(extra), Wanted(measured_columns(models))
+        header = partial(Header, layout=layout, extra=wanted, measured=measured)
+        self._header = lru_cache(_MOST_HEADERS)(header)
+        self.known = cache(partial(known_as, layout=layout, extra=wanted))
         self._note = note
         self._noted: set[str] = set()
 
@@ -165,6 +178,8 @@ class _Reader:
         cells = header.cells(cells)
         pairs = list(zip(header.columns, cells, strict=True))
         extra = {name: cells[place] for name, place in header.extra.items()}
+        ids = (text_of(cell) for it, cell in pairs if it and it.name in ("patient", "id"))
+        patient = next(ids, "")
         try:
             chart = read_row(
                 pairs,
@@ -173,10 +188,11 @@ class _Reader:
                 decimal_comma=decimal_comma,
                 needs_facts=self._needs_facts,
             )
+            if measured := {name: cells[place] for name, place in header.measured.items()}:
+                chart = with_measured(chart, measured, decimal_comma=decimal_comma)
         except RowError as error:
-            ids = (text_of(cell) for it, cell in pairs if it and it.name in ("patient", "id"))
-            return Row(number, error, next(ids, ""), carried)
-        return Row(number, chart, chart.patient, carried, extra)
+            return Row(number, error, patient, carried, is_named=bool(patient))
+        return Row(number, chart, chart.patient, carried, extra, bool(patient))
 
     def _mention(self, header: Header) -> None:
         for title in header.unexpected:

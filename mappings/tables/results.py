@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 
 from mappings.tables.reader import Row
 from scoring.assessment import Assessment, NoduleAssessment
-from scoring.models import MODELS
+from scoring.models import ALL_MODELS
 
 COLUMNS = (
     "row", "patient", "nodule", "model", "probability", "low", "high", "reason", "caveats",
     "guideline", "category", "actions", "months_from", "months_to", "due", "rule", "notes",
-    "question", "assumed", "unknown", *MODELS, "error",
+    "question", "assumed", "unknown", *ALL_MODELS, "error",
 )  # fmt: skip
 # A spreadsheet runs a cell that starts so, unless it is a plain number.
 _FORMULA = re.compile(r"(?![+-]\d+(?:[.,]\d+)?\Z)\s*[=+\-@]")
