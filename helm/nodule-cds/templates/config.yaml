@@ -1,0 +1,1 @@
+{{- include "nodule-cds.config" (dict "root" . "metadata" (include "nodule-cds.metadata" . | fromYaml)) }}
