@@ -15,7 +15,8 @@ from msgspec import Meta, Struct
 from scoring.models import MODELS
 
 FORMAT = 1
-Words = Annotated[str, Meta(min_length=1, max_length=200)]
+MOST_CHARS = 200
+Words = Annotated[str, Meta(min_length=1, max_length=MOST_CHARS)]
 Count = Annotated[int, Meta(ge=1)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 # Far beyond any fit, and so small that no sum of products overflows.
@@ -163,6 +164,9 @@ class Geospatial(Refit, frozen=True, kw_only=True, tag="geospatial"):
     required: ClassVar[tuple[str, ...]] = ("long_axis_mm", "scaled_height", "scaled_radial")
 
 
+Fitted = Libra | Nomogram | NomogramClinical | Geospatial
+
+
 class ModelFile(Part, frozen=True, kw_only=True, dict=True):
     """`label` says what the outcome means, and `performance` was measured on held-out rows.
 
@@ -176,7 +180,7 @@ class ModelFile(Part, frozen=True, kw_only=True, dict=True):
     label: Words
     extraction: Words | None
     performance: dict[str, float | str | None]
-    model: Recalibration | Libra | Nomogram | NomogramClinical | Geospatial
+    model: Recalibration | Fitted
 
     @cached_property
     def digest(self) -> str:
