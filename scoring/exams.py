@@ -18,6 +18,7 @@ _ORIGINS = ("coded", "preliminary", "text", "mention")
 _UNDATED = dt.datetime.min.replace(tzinfo=dt.UTC)
 _WHOLE_SIZE = ("long_axis_mm", "mean_diameter_mm", "volume_mm3")
 _WORRYING = {"spiculated": (True,), "composition": ("part-solid", "ground-glass")}
+_COMPANY = ("solitary", "multiple")
 _VERDICT = ("reported_category", "reported_action", "reported_months")
 
 
@@ -176,7 +177,9 @@ def _company(finding: Finding, findings: list[Finding]) -> Facts:
     companions = [it for it in findings if it is not finding and not _benign(it.facts)]
     unlisted = _stands_for(finding)[1] > (1 if finding.origin == "text" else len(findings))
     if not companions and not unlisted:
-        return {"solitary": assumed(True)}
+        count = finding.facts.get("nodule_count")
+        is_open = count is not None and not ends_of(count)
+        return dict.fromkeys(_COMPANY, unknown()) if is_open else {"solitary": assumed(True)}
     if unlisted and finding.origin == "text":
         companions.append(finding)  # the others of its group are no larger
     solitary = all(map(_small, companions)) and not (unlisted and finding.origin != "text")

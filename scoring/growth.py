@@ -41,12 +41,22 @@ def growth_facts(scans: list[Scan]) -> Facts:
     if compared:
         facts |= _diameter(compared) | _rate(compared, now)
         facts |= _followed(compared) | _volume(compared, now)
-    elif value_of(now.facts, "reported_change") == "larger":
-        sources = now.facts["reported_change"].sources
-        unmeasured = unknown(*sources, note="Reported as larger, without the earlier size")
+    elif unmeasured := _unmeasured(now.facts):
         facts |= dict.fromkeys(("growth_mm", "growth_mm_in_year"), unmeasured)
         facts["growth_mm_per_3_months"] = facts["growth_mm_behind_rate"] = unmeasured
     return facts
+
+
+def _unmeasured(facts: Facts) -> Fact | None:
+    """The growth of a nodule that was seen before, at a size that we do not have."""
+    change = value_of(facts, "reported_change")
+    if change == "larger":
+        sources = facts["reported_change"].sources
+        return unknown(*sources, note="Reported as larger, without the earlier size")
+    prior = facts.get("prior_long_axis_mm")
+    if prior and not ends_of(prior) and not change and not value_of(facts, "new"):
+        return unknown(*prior.sources, note="The earlier size is unknown")
+    return None
 
 
 def _days(earlier: Scan, later: Scan) -> float | None:

@@ -257,3 +257,14 @@ def test_spiculation_of_one_of_two_alike_nodules_is_unknown_in_both():
         rul(0, 9), rul(0, 10, name="b"), rul(0, 9.5, name="c", origin="text", spiculated=True)
     )
     assert [it.facts["spiculated"].state for it in found] == ["unknown", "unknown"]
+
+
+def test_an_unknown_earlier_size_gives_lions_prey_a_range():
+    patient = {"age": 60, "smoking": "never", "lobe": "RUL"}
+    score = nodule(12, prior_long_axis_mm=None, days_since_prior=90, **patient).scores["lions-prey"]
+    assert score.probability is None
+    assert score.low < score.high
+
+
+def test_an_unknown_count_does_not_make_a_nodule_solitary():
+    assert nodule(12, nodule_count=None).facts["solitary"].state == "unknown"
