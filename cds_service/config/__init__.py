@@ -23,6 +23,7 @@ from cds_service.urls import check_private, place_of
 from mappings.model_files import ModelFileError, read_model_files
 from mappings.terminology import STANDARD, Code, Coding, Concept, Terminology
 from scoring.care import Reason
+from scoring.model_file import ModelFile
 from scoring.policy import GuidelineId, Policy
 
 __all__ = [
@@ -305,7 +306,10 @@ def site_from(table: dict[str, Any], folder: Path = Path(), where: str = "site")
 
 
 def dev_settings(
-    port: int = 8000, write_back: bool = True, guideline: GuidelineId = "fleischner-2017"
+    port: int = 8000,
+    write_back: bool = True,
+    guideline: GuidelineId = "fleischner-2017",
+    models: tuple[ModelFile, ...] = (),
 ) -> Settings:
     """One site that needs no JWT, and whose server is any on loopback."""
     site = Site(
@@ -313,7 +317,7 @@ def dev_settings(
         fhir_servers=(),
         any_loopback_server=True,
         no_real_data=True,
-        policy=Policy(guideline=guideline),
+        policy=Policy(guideline=guideline, models=models),
         write_back="risk-assessment" if write_back else "off",
     )
     settings = Settings(public_url=f"http://127.0.0.1:{port}", sites=(site,), dev=True)

@@ -21,11 +21,12 @@ from scoring.guidelines.advice import (
     stable_for_two_years,
     work_up,
 )
-from scoring.measures import round_half_up
+from scoring.measures import exact, round_half_up
 
 LOW_RISK, HIGH_RISK = 0.05, 0.65
 # The ACCP allows surveillance after a negative PET below "30 to 40%". We take the lower end.
 LOW_RISK_AFTER_PET = 0.30
+_INSIDE_A_BOUND_MM = 0.1
 _RISK_FACTORS = ("spiculated", "emphysema", "fibrosis", "family_lung_cancer", "carcinogen_exposure")
 
 
@@ -53,8 +54,19 @@ def _band(case: Case) -> Literal["small", "medium", "large"]:
     if case["volume_only"]:
         volume = case["volume_mm3"]
         return "small" if volume < 100 else "medium" if volume <= 250 else "large"
-    size = round_half_up(case["mean_diameter_mm"])
+    size = _whole_mm(case, "mean_diameter_mm")
     return "small" if size < 6 else "medium" if size <= 8 else "large"
+
+
+def _whole_mm(case: Case, name: str) -> float:
+    """Rounded, but never onto a stated bound: "under 6 mm" is read as up to 5.9, and is not 6."""
+    size, ends = case[name], case.facts[name].within
+    whole = round_half_up(size)
+    if ends and size == ends[-1] and exact(whole - size) == _INSIDE_A_BOUND_MM:
+        return whole - 1
+    if ends and size == ends[0] and exact(size - whole) == _INSIDE_A_BOUND_MM:
+        return whole + 1
+    return whole
 
 
 def _high_risk(case: Case) -> bool:
@@ -171,7 +183,7 @@ def _ground_glass(case: Case) -> Advice:
 def _part_solid(case: Case) -> Advice:
     if case["lobulated"] or case["cyst"]:
         return work_up(case, "Part-solid with a lobulated or cystic form: work-up")
-    solid_mm = round_half_up(case["solid_part_mm"])
+    solid_mm = _whole_mm(case, "solid_part_mm")
     if solid_mm > 8:
         return work_up(case, "Part-solid with a solid part above 8 mm: work-up")
     if solid_mm < 6:
