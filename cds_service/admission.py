@@ -12,9 +12,9 @@ from cds_service.errors import RefusalError
 
 BURST_SECONDS = 5  # a site may save up this much of its rate
 BODIES_HELD = 4  # of the largest size, for one site at once
-ALWAYS_ADMITTED = 4  # calls of one site at once, however busy the processor
-# Of the shortest deadline. A call takes some thirty rounds of the event loop.
-_LATE_SHARE, _SLOW_ROUND_SHARE = 1 / 3, 1 / 100
+ALWAYS_ADMITTED = 8  # calls of one site at once, however busy the processor
+BURST_WAIT, OVERLOAD_WAIT = 1 / 3, 1 / 20  # of its deadline, for a call to start
+_MOMENT_SECONDS = 0.004
 
 
 def shed(site_id: str, limit: str, status: int, message: str) -> RefusalError:
@@ -24,14 +24,14 @@ def shed(site_id: str, limit: str, status: int, message: str) -> RefusalError:
 
 
 class _Share:
-    """What one site is using. `calls` is in order of arrival."""
+    """What one site is using."""
 
     def __init__(self, site: Site) -> None:
         self.site_id, self.limits = site.id, site.limits
-        self.calls: dict[Ticket, None] = {}
-        self.bytes_held = 0
-        self._paid_until = -math.inf
-        metrics.in_flight.labels(site.id).set_function(lambda: len(self.calls))
+        self.calls = self.waiting = self.bytes_held = 0
+        self.turn, self.call_ended = asyncio.Lock(), asyncio.Event()
+        self.shed_at = self._paid_until = -math.inf
+        metrics.in_flight.labels(site.id).set_function(lambda: self.calls)
 
     def pay(self, now: float) -> None:
         rate = self.limits.calls_per_second
@@ -43,41 +43,65 @@ class _Share:
 
 
 class Admission:
+    """Calls under way come first: another starts only when the processor has time to spare.
+
+    Counting calls would not do, since one can cost 1 ms or 20, or only be waiting for its EHR.
+    """
+
     def __init__(self, settings: Settings) -> None:
         self._shares = {site.id: _Share(site) for site in settings.sites}
-        self._deadline = min((site.deadline_ms for site in settings.sites), default=0) / 1000
         self._has_rate = not settings.dev
         self.last_call_at = -math.inf
 
-    async def enter(self, site: Site, ticket: "Ticket") -> _Share:
+    async def enter(self, site: Site, *, can_wait: bool) -> _Share:
         share = self._shares[site.id]
         now = self.last_call_at = time.monotonic()
         if self._has_rate:
             share.pay(now)
-        if ticket.can_wait:
+        if can_wait:
             return share
-        if self._is_falling_behind(share, now) and await self._is_saturated():
-            raise shed(site.id, "cpu", 503, "The service is too busy to answer in time")
-        if len(share.calls) >= (most := share.limits.concurrent_calls):
+        if share.calls + share.waiting >= (most := share.limits.concurrent_calls):
             why = f"More than {most:,} calls at once (`limits.concurrent_calls`)"
             raise shed(site.id, "concurrency", 503, why)
-        share.calls[ticket] = None
+        if share.waiting or self._is_crowded(share):
+            await self._queue(share, site.deadline_ms / 1000)
+        share.calls += 1
         return share
 
-    def _is_falling_behind(self, share: _Share, now: float) -> bool:
+    def _is_crowded(self, share: _Share) -> bool:
         """A site with fewer calls under way than the average is not the cause, and is spared."""
-        if len(share.calls) < ALWAYS_ADMITTED:
+        if share.calls < ALWAYS_ADMITTED:
             return False
-        if now - next(iter(share.calls)).started < self._deadline * _LATE_SHARE:
-            return False
-        busy = [len(it.calls) for it in self._shares.values() if it.calls]
-        return len(share.calls) * len(busy) >= sum(busy)
+        busy = [it.calls for it in self._shares.values() if it.calls]
+        return share.calls * len(busy) >= sum(busy)
 
-    async def _is_saturated(self) -> bool:
-        """Calls are also late when their EHR is slow, which refusing others would not cure."""
-        began = time.monotonic()
-        await asyncio.sleep(0)
-        return time.monotonic() - began > self._deadline * _SLOW_ROUND_SHARE
+    async def _queue(self, share: _Share, deadline: float) -> None:
+        """A burst is worth waiting out. In a lasting overload, a wait only makes each call late."""
+        is_overloaded = time.monotonic() - share.shed_at < deadline
+        share.waiting += 1
+        try:
+            patience = deadline * (OVERLOAD_WAIT if is_overloaded else BURST_WAIT)
+            async with asyncio.timeout(patience), share.turn:
+                while self._is_crowded(share) and not await _is_idle(share.call_ended):
+                    pass
+        except TimeoutError:
+            share.shed_at = time.monotonic()
+            why = "The service is too busy to answer in time"
+            raise shed(share.site_id, "cpu", 503, why) from None
+        finally:
+            share.waiting -= 1
+
+
+async def _is_idle(interruption: asyncio.Event) -> bool:
+    """Whether the process rests for most of a moment, and is woken on time at its end."""
+    began, cpu = time.monotonic(), time.process_time()
+    interruption.clear()
+    try:
+        await asyncio.wait_for(interruption.wait(), _MOMENT_SECONDS)
+    except TimeoutError:
+        is_on_time = time.monotonic() - began < 2 * _MOMENT_SECONDS
+        return is_on_time and time.process_time() - cpu < _MOMENT_SECONDS / 2
+    return False
 
 
 class Ticket:
@@ -87,14 +111,14 @@ class Ticket:
     """
 
     def __init__(self, admission: Admission, *, can_wait: bool = False) -> None:
-        self.started, self.can_wait = time.monotonic(), can_wait
+        self.started, self._can_wait = time.monotonic(), can_wait
         self._admission = admission
         self._share: _Share | None = None
         self._bytes = 0
 
     async def admit(self, site: Site) -> None:
         """Raises a 429 or a 503."""
-        self._share = await self._admission.enter(site, self)
+        self._share = await self._admission.enter(site, can_wait=self._can_wait)
 
     async def body(self, stream: AsyncIterator[bytes]) -> bytes:
         """Raises a 413 past the site's limit, and a 503 while its calls hold too much memory."""
@@ -118,5 +142,7 @@ class Ticket:
 
     def __exit__(self, *_: object) -> None:
         if self._share:
-            self._share.calls.pop(self, None)
             self._share.bytes_held -= self._bytes
+            if not self._can_wait:
+                self._share.calls -= 1
+                self._share.call_ended.set()

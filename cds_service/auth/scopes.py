@@ -36,6 +36,11 @@ def write_scopes(site: Site, context: str = "system") -> list[str]:
     return _spell(site, context, needs)
 
 
+def measure_scopes(site: Site) -> list[str]:
+    """For `measure --study`, which checks whose the study is and writes what it measured."""
+    return _spell(site, "system", {"ImagingStudy": "r", "Patient": "r", "Observation": "crus"})
+
+
 def allows(granted: Iterable[str], contexts: Iterable[str], kind: str, letters: str) -> bool:
     """Whether scopes of these contexts permit each of `letters` on all of a resource type.
 

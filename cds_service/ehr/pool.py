@@ -42,10 +42,10 @@ class Pool:
     ) -> None:
         self.site_id = site_id
         self._open_requests = 0
+        self._closing: set[asyncio.Task[None]] = set()
         self._usual_seconds = 0.05  # a moving mean of how long a request holds its connection
-        self._transports = [
-            transport or _one_connection(server.ca_file) for _ in range(server.connections)
-        ]
+        self._given, self._ca_file = transport, server.ca_file
+        self._transports = [self._connect() for _ in range(server.connections)]
         # Last in, first out: the connection that was just used is still open.
         self._idle = asyncio.LifoQueue[httpx.AsyncBaseTransport]()
         for each in self._transports:
@@ -94,6 +94,9 @@ class Pool:
                 began = time.monotonic()
                 try:
                     return await _exchange(transport, request, max_bytes)
+                except asyncio.CancelledError:
+                    transport = self._replace(transport)
+                    raise
                 finally:
                     self._idle.put_nowait(transport)
                     self._usual_seconds += (time.monotonic() - began - self._usual_seconds) / 16
@@ -105,7 +108,19 @@ class Pool:
             cause = "TLS certificate" if "CERTIFICATE" in str(error) else type(error).__name__
             raise TemporaryError(f"the connection failed ({cause})") from None
 
+    def _connect(self) -> httpx.AsyncBaseTransport:
+        return self._given or _one_connection(self._ca_file)
+
+    def _replace(self, old: httpx.AsyncBaseTransport) -> httpx.AsyncBaseTransport:
+        """Cancelled at the wrong moment, httpcore takes its connection to be in use for ever."""
+        new = self._transports[self._transports.index(old)] = self._connect()
+        if new is not old:
+            self._closing.add(task := asyncio.create_task(old.aclose()))
+            task.add_done_callback(self._closing.discard)
+        return new
+
     async def aclose(self) -> None:
+        await asyncio.gather(*self._closing)
         for transport in self._transports:
             await transport.aclose()
 

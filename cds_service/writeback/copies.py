@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 import msgspec
 from fhir.resources.R4B.documentreference import DocumentReference
+from fhir.resources.R4B.observation import Observation
 from fhir.resources.R4B.provenance import Provenance
 from fhir.resources.R4B.riskassessment import RiskAssessment
 from msgspec import Struct
@@ -19,6 +20,7 @@ from mappings.fhir.risk_assessment import Json, without_links
 
 _SCHEMAS: dict[str, type[BaseModel]] = {
     "DocumentReference": DocumentReference,
+    "Observation": Observation,
     "Provenance": Provenance,
     "RiskAssessment": RiskAssessment,
 }

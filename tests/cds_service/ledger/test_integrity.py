@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy import text
 
+from cds_service.audit.auditor import Auditor
 from cds_service.ledger import NO_PATIENT, Ledger
 from cds_service.ledger.backup import back_up
 from cds_service.ledger.retention import erase, purge
@@ -95,6 +96,18 @@ async def test_retention_removes_only_whole_idle_patients(ledger):
     assert stored(ledger, site="other", patient="idle")
     assert [it.actor for it in stored(ledger, "erasure")] == [USER]
     assert await faults(ledger, exported) == []
+
+
+async def test_an_auditors_look_does_not_restart_retention_but_a_clinicians_does(ledger):
+    later = NOW + 2 * YEAR
+    for patient in ("audited", "seen"):
+        await visit(ledger, chart_of(patient), write_back="off")
+    auditor = Auditor(ledger, SITE, "auditor", lambda: later)
+    for action in ("read", "search", "export", "story", "replay", "outbox"):
+        await auditor.record(action, "A look", ["audited", "seen"])
+    await visit(ledger, chart_of("seen"), write_back="off", now=later)
+    assert purge(ledger.database, SITE, NOW + YEAR, USER, later) == 1
+    assert {it.patient for it in stored(ledger)} == {"seen", NO_PATIENT}
 
 
 async def test_an_erased_patient_can_return_and_the_sites_chain_cannot_go(ledger):
