@@ -12,7 +12,7 @@ from cds_service.errors import RefusalError
 
 BURST_SECONDS = 5  # a site may save up this much of its rate
 BODIES_HELD = 4  # of the largest size, for one site at once
-ALWAYS_ADMITTED = 8  # calls of one site at once, however busy the processor
+ALWAYS_ADMITTED = 6  # calls of one site at once, however busy the processor
 BURST_WAIT, OVERLOAD_WAIT = 1 / 3, 1 / 20  # of its deadline, for a call to start
 _MOMENT_SECONDS = 0.004
 

@@ -60,6 +60,7 @@ class _Protocol(HttpToolsProtocol):
             self._timer = self.loop.call_later(ARRIVAL_SECONDS, self._too_slow)
 
     def on_message_begin(self) -> None:
+        self._stop_timer()  # The time runs from a request's first byte.
         self._is_whole = False
         super().on_message_begin()
 

@@ -12,10 +12,12 @@ from msgspec.structs import replace
 from cds_service import logs
 from cds_service.app import create_app
 from cds_service.auth.backend import public_jwks
+from cds_service.cli.model_files import model_files
 from cds_service.config import DATABASE_VARIABLE, ConfigError, Settings, dev_settings, load_settings
 from cds_service.ledger import Ledger, LedgerUnavailableError
 from cds_service.server import LOOPBACK, listen, server_for
 from scoring.guidelines import GUIDELINES
+from scoring.model_file import ModelFile
 from scoring.policy import GuidelineId, Policy
 
 _NO_SITE = """No site is configured. Either:
@@ -40,6 +42,7 @@ class CannotStartError(click.ClickException):
 @click.option("--dev", is_flag=True, help="No JWT, on loopback only, for trying a client.")
 @click.option("--no-write-back", is_flag=True, help="With --dev: write nothing to the server.")
 @click.option("--guideline", type=click.Choice(list(GUIDELINES)), help="With --dev.")
+@model_files
 def serve(
     config: Path | None,
     port: int,
@@ -50,12 +53,15 @@ def serve(
     dev: bool,
     no_write_back: bool,
     guideline: GuidelineId | None,
+    models: tuple[ModelFile, ...],
 ) -> None:
     """Run the CDS Hooks service."""
     if dev and (config or host != LOOPBACK):
         raise click.UsageError("--dev checks no caller, so it takes no --config and no --host")
-    if not dev and (no_write_back or guideline):
-        raise click.UsageError("--no-write-back and --guideline go with --dev; a site sets its own")
+    if not dev and (no_write_back or guideline or models):
+        raise click.UsageError(
+            "--no-write-back, --guideline and --model-file go with --dev; a site sets its own"
+        )
     if migrate_only and not config and (url := database or os.environ.get(DATABASE_VARIABLE)):
         return _prepare(Settings(database=url), say=True)
     if not dev and not config:
@@ -66,7 +72,9 @@ def serve(
             settings = (
                 load_settings(config)
                 if config
-                else dev_settings(port, not no_write_back, guideline or Policy().guideline)
+                else dev_settings(
+                    port, not no_write_back, guideline or Policy().guideline, models=models
+                )
             )
         except (ConfigError, ValueError) as error:
             raise CannotStartError(str(error)) from None
