@@ -1,14 +1,17 @@
 """LIBRA's method: filters, principal components, a mixed model; and what its paper compares."""
 
+from contextlib import suppress
+
 import numpy as np
 from msgspec.structs import replace
 
 from scoring.fitting.calibration import NoFitError
 from scoring.fitting.combat import Combat
 from scoring.fitting.estimate import Floats
+from scoring.fitting.folds import SEED
 from scoring.fitting.mixed import Mixed, mixed
 from scoring.fitting.regression import firth, logistic
-from scoring.fitting.rows import SEED, Names, Rows
+from scoring.fitting.rows import Names, Rows
 from scoring.fitting.selection import Columns, described, reproducible, uncorrelated
 from scoring.model_file import Component, Libra
 
@@ -73,11 +76,17 @@ class LibraFit:
 
 
 def three_ways(fitted_on: Rows, held: Rows) -> dict[str, Floats]:
-    """The paper's three answers to centres that differ. One centre needs only the first."""
+    """The paper's three answers to centres that differ. One centre needs only the first.
+
+    A comparator that has no fit is left out.
+    """
     fit = LibraFit(fitted_on)
     risks = {"libra": fit.risk(held)}
     if len(fit.model.centres) > 1:
-        risks |= {"combat": _with_combat(fit, held), "firth": _with_fixed_centres(fit, held)}
+        for name, method in (("combat", _with_combat), ("firth", _with_fixed_centres)):
+            # Where one centre gives contrast to all, say, it has no fixed effect of its own.
+            with suppress(NoFitError):
+                risks[name] = method(fit, held)
     return risks
 
 
@@ -86,7 +95,7 @@ def benchmarks(fitted_on: Rows, held: Rows) -> dict[str, Floats]:
     random = np.random.default_rng(SEED)
     mixed_up = [replace(it, features=random.permutation(it.features)) for it in (fitted_on, held)]
     risks = {"scrambled": LibraFit(mixed_up[0]).risk(mixed_up[1])}
-    if VOLUME in held.terms:
+    if VOLUME in held.terms and np.ptp(fitted_on.terms[VOLUME]):
         alone = logistic(fitted_on.outcome, {VOLUME: fitted_on.terms[VOLUME]})
         in_place = mixed(fitted_on.outcome, fitted_on.terms, fitted_on.centre)
         risks["volume"] = alone.risk(held.terms)

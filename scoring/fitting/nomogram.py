@@ -7,8 +7,9 @@ from msgspec import Struct
 from sklearn.ensemble import RandomForestClassifier
 
 from scoring.fitting.estimate import Floats
+from scoring.fitting.folds import SEED
 from scoring.fitting.regression import Logistic, Terms, logistic
-from scoring.fitting.rows import SEED, Rows, folds_of, held_out
+from scoring.fitting.rows import Rows, folds_of, held_out
 from scoring.fitting.selection import by_lasso, described, reproducible
 from scoring.model_file import Nomogram, Tree
 
@@ -92,10 +93,12 @@ class Points(Struct, frozen=True):
 
 
 def points_of(model: Logistic, terms: Terms) -> Points:
-    """Over the values that were fitted on; a Rad-score can be anything from 0 to 1."""
-    ranges = {
-        name: (float(np.floor(it.min())), float(np.ceil(it.max()))) for name, it in terms.items()
-    }
+    """Over the values that were fitted on, widened to round ones: 0 to 1, or five years."""
+    ranges = {}
+    for name, values in terms.items():
+        step = 5 if values.max() > 1 else 1
+        ends = np.floor(values.min() / step), np.ceil(values.max() / step)
+        ranges[name] = float(ends[0] * step), float(ends[1] * step)
     return Points(model, ranges)
 
 

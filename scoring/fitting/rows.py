@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
-from sklearn.model_selection import StratifiedGroupKFold
 
+from scoring.fitting.calibration import NoFitError
+from scoring.fitting.discrimination import has_both
 from scoring.fitting.estimate import Flags, Floats
+from scoring.fitting.folds import dealt
 
 Names = NDArray[np.str_]
-SEED = 0  # so that one table always gives one model
 
 
 class Repeats(Struct, frozen=True):
@@ -58,10 +59,11 @@ class Rows(Struct, frozen=True):
 
 def folds_of(rows: Rows, count: int) -> Iterator[Flags]:
     """The rows that each fold holds out: whole patients, with the outcome spread evenly."""
-    count = min(count, rows.patients_of_rarer_outcome())
-    splitter = StratifiedGroupKFold(count, shuffle=True, random_state=SEED)
-    for _, held in splitter.split(rows.outcome, rows.outcome, rows.patient):
-        yield np.isin(np.arange(len(rows.outcome)), held)
+    fold = dealt(rows.outcome, np.unique(rows.patient, return_inverse=True)[1], count)
+    for number in np.unique(fold):
+        if not has_both(rows.outcome[fold != number]):
+            raise NoFitError("a fold is left with patients of only one outcome")
+        yield fold == number
 
 
 def held_out(

@@ -79,7 +79,7 @@ def cohort_of(
             return "A radiomic feature is missing"
         unknown = (term.partition("=")[0] for term in terms if math.isnan(_value(term, it)))
         if name := next(unknown, "centre" if has_centres and not it.centre else None):
-            return f"`{name}` is not known"
+            return f"No value for {name}"
         return None
 
     faults = [fault(it) for it in kept]
@@ -105,7 +105,7 @@ def cohort_of(
         tuple(_repeats(it, kept, names) for it in sets),
     )
     notes = list(_notes(kind, rows, all_rows=all_rows))
-    return Cohort(kept, rows, extraction, notes, min(folds, rows.patients_of_rarer_outcome()))
+    return Cohort(kept, rows, extraction, notes, min(folds, len(set(rows.patient))))
 
 
 def _notes(kind: type[Refit], rows: Rows, *, all_rows: bool) -> Iterator[str]:
@@ -114,7 +114,7 @@ def _notes(kind: type[Refit], rows: Rows, *, all_rows: bool) -> Iterator[str]:
     if rows.names and not rows.repeats:
         yield "No nodule was measured twice, so the paper's ICC filter was not applied."
     if kind is Libra and not any(rows.centre):
-        yield "No row names a `centre`, so the model takes every scan to be of this one hospital."
+        yield "No row names a centre, so the model takes every scan to be of this one hospital."
     if all_rows:
         yield "Rows outside the paper's population were kept. A card does not score those."
     if len(set(rows.patient)) == len(rows.patient):

@@ -29,7 +29,8 @@ def study_of(
     volume = cohort.volume_mm3() if radiomic else None
     notes = [
         f"Every figure is of held-out predictions, from {cross_validation(cohort.folds)}. Each "
-        "step of the fit was repeated in each fold. That is no test at another time or place.",
+        "step of the fit was repeated in each fold. That is no test at another time or place. "
+        f"“Cancers” here are the nodules with the outcome: {label}.",
         *cohort.notes,
         *[NO_SETTINGS] * (radiomic and cohort.extraction is None),
     ]

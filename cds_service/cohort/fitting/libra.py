@@ -42,11 +42,19 @@ def fit_libra(cohort: Cohort) -> Result:
     fit = LibraFit(rows)
     risks = held_out(rows, folds(cohort), lambda *two: three_ways(*two) | benchmarks(*two))
     own, threshold = at_youden("libra", cohort, risks["libra"])
-    others = [Prediction(it, name, risks[it]) for it, name in _COMPARATORS.items() if it in risks]
+    compared = [
+        it for it in _COMPARATORS if it in risks or (it in _WAYS and len(fit.model.centres) > 1)
+    ]
+    others = [_comparator(it, risks.get(it, np.full(len(rows.outcome), np.nan))) for it in compared]
     sections = [_features(fit), coefficients(fit.model.fixed, _compared())]
     if any(fit.model.centres):
         sections.append(_centres(fit))
     return Result(fit.to_serve(threshold), [own, *others], sections)
+
+
+def _comparator(name: str, risk: Floats) -> Prediction:
+    unscored = {"It had no fit in that fold": count} if (count := int(np.isnan(risk).sum())) else {}
+    return Prediction(name, _COMPARATORS[name], risk, unscored=unscored)
 
 
 def _compared() -> str:
@@ -65,7 +73,7 @@ def _features(fit: LibraFit) -> Section:
         correlation = np.corrcoef(score, kept.T)[0, 1:]
         best = np.abs(correlation).argmax()
         table.append([name, percent(explained), rows.names[fit.columns[best]], correlation[best]])
-    fewer = f" The paper has {COMPONENTS}, which these rows cannot carry."
+    fewer = f" The paper has {COMPONENTS}, which needs more features or patients."
     return Section(
         "Features",
         f"{icc_note(rows, len(fit.reproducible))} Dropping the first of each pair with r of 0.95 "

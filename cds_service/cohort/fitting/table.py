@@ -85,9 +85,9 @@ def _implausible(measured: dict[str, float]) -> str | None:
             continue
         if name == "contrast":
             if value not in (0, 1):
-                return "`contrast` is neither yes nor no"
+                return "Contrast is neither yes nor no"
         elif not MEASURED[name].limits[0] <= value <= MEASURED[name].limits[1]:
-            return f"`{name}` is implausible"
+            return f"An implausible {name}"
     return None
 
 

@@ -92,6 +92,16 @@ def test_a_table_in_another_layout_gives_the_same_model(tmp_path):
     assert mapped.model == plain.model
 
 
+@pytest.mark.parametrize("kind", ["libra", "nomogram"])
+def test_the_smallest_table_fits_though_its_outcomes_are_separated(kind, tmp_path):
+    columns = measured(2, 20) | {"malignant": [0, 0, 1, 1] * 10}
+    columns[NAMES[0]] = columns[NAMES[1]] = np.add(columns[NAMES[0]], [0, 0, 50, 50] * 10).tolist()
+    columns["contrast"] = [it == "c00" for it in columns["centre"]]
+    file, _ = fitted(kind, save(tmp_path / "rows.csv", columns), tmp_path, "--folds", 2)
+    assert file.data.patients == 20
+    assert file.performance["auc"] > 0.7
+
+
 def test_a_second_reader_gives_the_icc_and_is_not_fitted_on(tmp_path):
     first = measured(1, 120) | {"reader": ["A"] * 120}
     second = first | {"reader": ["B"] * 120, NAMES[3]: first[NAMES[3]][::-1]}
@@ -111,8 +121,8 @@ def test_a_second_reader_gives_the_icc_and_is_not_fitted_on(tmp_path):
         ("libra", {}, ("--repeats", "none.csv"), "none.csv: No such file"),
         ("libra", dict.fromkeys(NAMES), (), "no radiomic feature"),
         ("nomogram", {name: [1] * 120 for name in NAMES}, (), "no feature both varies"),
-        ("nomogram-clinical", {}, (), "`sex` is not known: 120"),
-        ("geospatial", {}, (), "`scaled_height` is not known: 120"),
+        ("nomogram-clinical", {}, (), "No value for sex: 120"),
+        ("geospatial", {}, (), "No value for scaled_height: 120"),
     ],
 )
 def test_a_table_that_cannot_be_fitted_is_refused_by_name(kind, change, more, message, tmp_path):
