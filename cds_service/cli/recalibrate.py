@@ -8,7 +8,8 @@ import click
 
 from cds_service.cli import options, studies
 from cds_service.cli.output import emit
-from cds_service.cohort.validation.recalibrating import model_file, recalibrated
+from cds_service.cohort.fitting.filing import model_file
+from cds_service.cohort.validation.recalibrating import HELD_OUT, patients_scored, recalibrated
 from cds_service.cohort.validation.report import write_report
 from cds_service.cohort.validation.table import read_samples
 from mappings.assessment_text import printable
@@ -55,7 +56,14 @@ def recalibrate(
         try:
             study, line = recalibrated(study, slope=slope)
             results = write_report(replace(study, title=f"{MODELS[model].name}, recalibrated"), out)
-            fitted = model_file(study, line, results, studies.sha256_of(file), as_of)
+            fitted = model_file(
+                line,
+                results,
+                sha256=studies.sha256_of(file),
+                day=as_of,
+                method=HELD_OUT,
+                patients=patients_scored(study),
+            )
             write_model_file(fitted, out / "model.json")
         except (NoFitError, ModelFileError) as error:
             raise TableError(f"cannot recalibrate {model}: {error}") from error

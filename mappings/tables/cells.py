@@ -162,7 +162,7 @@ def read_number(name: str, cell: object, *, decimal_comma: bool = False) -> floa
     """Any finite number, in a column that is not a fact. Yes is 1, no is 0, and no value is NaN."""
     if is_blank(cell):
         return math.nan
-    text = typed(cell).replace("−", "-")
+    text = typed(cell).replace("−", "-").replace("_", " ")  # Python would read 1_0 as ten
     other_mark = "." if decimal_comma else ","
     if isinstance(cell, str) and other_mark in text and _MAYBE_THOUSANDS.fullmatch(text.strip("-")):
         raise RowError(f"{name}: {_TWO_READINGS}", cell)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
+from mappings.tables.cells import text_of
 from mappings.tables.columns import column_of, columns_of
 from mappings.tables.errors import RowError, shown
 from mappings.tables.layout import Layout, code_of
@@ -51,6 +52,8 @@ class Header:
             for place, name in enumerate(self._names)
             if name and place not in passed and self.columns[place] is None
         ]
+        facts = {n for n, it in enumerate(self.columns) if it and it.name in INPUTS}
+        self._read = sorted({*facts, *self.extra.values()} & {*range(len(titles))})
         self._codes = {
             place: {code_of(theirs): ours for theirs, ours in words.items()}
             for name, words in layout.values.items()
@@ -60,6 +63,8 @@ class Header:
     def cells(self, cells: Sequence[object]) -> list[object]:
         """A row in our words, with the constants at its end."""
         ours = [*cells, *self._layout.constants.values()]
+        if not any(text_of(cells[place]) for place in self._read):
+            return [*cells, *[""] * len(self._layout.constants)]  # a footnote must not gain facts
         for place, codes in self._codes.items():
             ours[place] = codes.get(code_of(ours[place]), ours[place])
         return ours

@@ -36,7 +36,7 @@ class Layout(Struct, frozen=True, forbid_unknown_fields=True):
 
 def code_of(cell: object) -> str:
     """The form in which a cell is looked up among `values`. The code 2 may be saved as 2.0."""
-    return _WHOLE.sub("", typed(cell))
+    return _WHOLE.sub("", typed(cell).removesuffix("."))
 
 
 def load_layout(path: Path) -> Layout:

@@ -1,9 +1,8 @@
 """Moves a published model's risks to a site's own, and tries that on rows it has not seen."""
 
-import datetime as dt
 import math
 from dataclasses import replace
-from typing import Any
+from itertools import compress
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from cds_service.cohort.validation.analysis import FEWEST_EVENTS, evidence_of, g
 from cds_service.cohort.validation.study import Prediction, Section, Study
 from scoring.fitting.calibration import NoFitError, logit, on_line, recalibration
 from scoring.fitting.estimate import Flags, Groups
-from scoring.model_file import Data, ModelFile, Recalibration
+from scoring.model_file import Recalibration
 
 FOLDS = 10
 HELD_OUT = f"{FOLDS}-fold cross-validation, grouped by patient"
@@ -54,36 +53,9 @@ def recalibrated(study: Study, *, slope: bool) -> tuple[Study, Recalibration]:
     return replace(study, predictions=predictions, sections=[section]), fit
 
 
-def model_file(
-    study: Study, fit: Recalibration, results: dict[str, Any], sha256: str, day: dt.date
-) -> ModelFile:
-    """From what `recalibrated` gave, and the report of it."""
-    held_out = results["models"][fit.base]
-    calibration = held_out["calibration"]
-    rows = np.flatnonzero(np.isfinite(study.predictions[-1].risk)).tolist()
-    patients = len({study.patient[it] for it in rows}) if study.patient else len(rows)
-    return ModelFile(
-        format=1,
-        fitted_on=day,
-        software=results["software"],
-        data=Data(
-            name=study.source,
-            sha256=sha256,
-            rows=held_out["n"],
-            patients=patients,
-            events=held_out["events"],
-        ),
-        label=study.label,
-        extraction=None,
-        performance={
-            "auc": held_out["auc"],
-            "brier": held_out["brier"],
-            "observed_expected": calibration["observed_expected"]["value"],
-            "calibration_slope": calibration["slope"] and calibration["slope"]["value"],
-            "method": HELD_OUT,
-        },
-        model=fit,
-    )
+def patients_scored(study: Study) -> int:
+    rows = np.isfinite(study.predictions[0].risk)
+    return int(rows.sum()) if study.patient is None else len(set(compress(study.patient, rows)))
 
 
 def _folds(outcome: Flags, patient: Groups) -> Groups:

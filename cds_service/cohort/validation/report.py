@@ -37,7 +37,6 @@ def write_report(study: Study, out: Path) -> dict[str, Any]:
     results = analysis.analyse(study)
     page = _TEMPLATES.get_template("report.html").render(
         results=results,
-        size_name=study.size_name,
         sections=[(it, _picture(it)) for it in study.sections],
     )
     data = msgspec.json.format(msgspec.json.encode(results, enc_hook=_plain), indent=1)
