@@ -21,7 +21,7 @@ SHORTEST_BRANCH_MM = 6
 
 class _Split(NamedTuple):
     trachea_mm3: float
-    index: NDArray[np.float64]
+    ridge: NDArray[np.float64]
 
 
 def find_carina(
@@ -31,7 +31,7 @@ def find_carina(
     for threshold in LUMEN_HU:
         lumens = np.array([_lumens(it < threshold, voxel_mm) for it in hounsfield])
         if splits := list(_splits(lumens, voxel_mm)):
-            return max(splits, key=lambda it: it.trachea_mm3).index
+            return max(splits, key=lambda it: it.trachea_mm3).ridge
     return None
 
 
@@ -70,7 +70,6 @@ def _follow(
             gaps = cdist(one * voxel_mm[1:], other * voxel_mm[1:])
             ours, theirs = np.nonzero(gaps <= gaps.min() + voxel_mm[2] / 2)
             ridge = (one[ours] + other[theirs]).mean(axis=0) / 2
-            # The bronchi are lesser tubes, and need no second look.
             return _Split(count * float(np.prod(voxel_mm)), np.array([level + 0.5, *ridge]))
         tube = below[0]
         seen[level] |= tube

@@ -4,7 +4,6 @@ import math
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
 import SimpleITK as sitk  # noqa: N813
 
 from mappings.imaging.carina import LUMEN_HU, find_carina
@@ -17,8 +16,8 @@ WORKING_MM = 2.0  # voxels are averaged up to this size, against noise and for s
 NARROWEST_CHEST_MM = 180
 MIDLINE_MM = 20  # nearer than this to the carina's plane, a lung can cross over
 NEAR_MM = 10
-# How far down the lungs a carina that we found may lie.
-CARINA_DEPTH = (0.15, 0.7)
+# Where in the box around the lungs a carina can lie: from their base, their front, their right.
+CARINA_IN_LUNGS = ((0.3, 0.85), (0.2, 0.85), (0.3, 0.7))
 
 
 class Place(NamedTuple):
@@ -58,11 +57,19 @@ class Chest:
         index = find_carina(self.hounsfield[box], self.voxel_mm)
         if index is None:
             return None
-        if not CARINA_DEPTH[0] <= 1 - index[0] / (box[0].stop - box[0].start) <= CARINA_DEPTH[1]:
-            return None
         index += [it.start for it in box]
         x, y, z = self.image.TransformContinuousIndexToPhysicalPoint(index[::-1].tolist())
-        return x, y, z
+        return (x, y, z) if self._can_be_carina((x, y, z)) else None
+
+    def _can_be_carina(self, point: Point) -> bool:
+        if not (self.hounsfield[self._around(point, NEAR_MM)] < LUMEN_HU[0]).any():
+            return False
+        return self.litres is None or all(
+            low <= (at - span.start) / (span.stop - span.start) <= high
+            for at, span, (low, high) in zip(
+                self.index_of(point), box_of(self.lungs), CARINA_IN_LUNGS, strict=True
+            )
+        )
 
     def index_of(self, point: Point) -> tuple[float, ...]:
         """Slice, row and column."""
@@ -70,8 +77,10 @@ class Chest:
 
     def place(self, centre: Point, radius_mm: float, given: Point | None = None) -> Place:
         """Of a nodule's centre. `given` is a carina that somebody clicked."""
-        if given and not (self.hounsfield[self._around(given, NEAR_MM)] < LUMEN_HU[0]).any():
-            raise ImageError("the carina that was given is at no airway. Is it in mm, and in LPS?")
+        if given and not self._can_be_carina(given):
+            raise ImageError(
+                "the carina that was given is at no central airway. Is it in mm (LPS)?"
+            )
         if self.litres and not self.lungs[self._around(centre, radius_mm + NEAR_MM)].any():
             raise ImageError("the mask lies outside the lungs")
         values = {"lung_volume_l": self.litres} if self.litres else {}

@@ -13,7 +13,11 @@ from mappings.imaging.masks import Nodule
 from mappings.imaging.scans import Scan
 
 # LIBRA: 1 mm voxels by B-spline, bins of 25 HU, and otherwise PyRadiomics' defaults.
-RESAMPLING = {"resampledPixelSpacing": [1.0, 1.0, 1.0], "interpolator": "sitkBSpline"}
+RESAMPLING = {
+    "resampledPixelSpacing": [1.0, 1.0, 1.0],
+    "interpolator": "sitkBSpline",
+    "padDistance": 5,
+}
 BIN_HU = 25
 # The nomogram's paper counts 1,691 features and does not list its filters. These give 1,688.
 FILTERS = {

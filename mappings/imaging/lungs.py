@@ -10,6 +10,7 @@ from mappings.imaging.volumes import Voxels
 AIR_HU = -500
 SMALLEST_SHARE = 0.15  # of the largest piece; gas in the bowel is less
 LITRES = (1.0, 12.0)
+SMALLEST_SIDE = 0.25  # of both lungs
 # The trachea leaves through the top of any scan. A wider opening is a lung that was cut off.
 MOST_OPENING_MM2 = 1500
 
@@ -39,6 +40,8 @@ def whole_litres(lungs: Voxels, body: Voxels, voxel_mm: tuple[float, ...]) -> fl
     outside = np.pad(~body, ((1, 1), (0, 0), (0, 0)), constant_values=True)
     openings = (lungs & (outside[2:] | outside[:-2])).sum(axis=(1, 2)) * np.prod(voxel_mm[1:])
     litres = float(lungs.sum() * np.prod(voxel_mm)) / 1e6
-    return (
-        litres if LITRES[0] <= litres <= LITRES[1] and openings.max() < MOST_OPENING_MM2 else None
-    )
+    if not LITRES[0] <= litres <= LITRES[1] or openings.max() > MOST_OPENING_MM2:
+        return None
+    widths = body.sum(axis=(0, 1)).cumsum()
+    right = lungs[..., : np.searchsorted(widths, widths[-1] / 2)].sum() / lungs.sum()
+    return litres if min(right, 1 - right) >= SMALLEST_SIDE else None

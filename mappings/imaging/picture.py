@@ -60,7 +60,8 @@ def _nodule_views(panels: Array, scan: Scan, nodule: Nodule) -> None:
     )
     hounsfield = sitk.GetArrayViewFromImage(scan.image)[wide]
     pad = np.column_stack([before, np.subtract(hounsfield.shape, nodule.voxels.shape) - before])
-    voxels, solid = np.pad(nodule.voxels, pad), np.pad(solid_of(nodule), pad)
+    voxels: Array = np.pad(nodule.voxels, pad)
+    solid: Array = np.pad(solid_of(nodule), pad)
     axes = axes_of(voxels, mm)
     cuts = (axes.slice, *np.rint(np.argwhere(voxels).mean(axis=0)[1:]).astype(int))
     for axis, (panel, cut) in enumerate(zip(panels, cuts, strict=True)):

@@ -107,7 +107,7 @@ def _check_hounsfield(values: NDArray[np.float64]) -> None:
 
 def box_of(voxels: Voxels, margins: tuple[int, ...] = (0, 0, 0)) -> Box:
     """The smallest box around some voxels, widened as far as the array allows."""
-    plane = voxels.any(axis=0)
+    plane = np.asarray(voxels.any(axis=0))
     spans = map(np.flatnonzero, (voxels.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0)))
     return tuple(
         slice(max(0, int(span[0]) - margin), min(size, int(span[-1]) + 1 + margin))

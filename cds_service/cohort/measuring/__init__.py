@@ -1,0 +1,1 @@
+"""Measuring many scans from a manifest, and a study from the site's archive."""

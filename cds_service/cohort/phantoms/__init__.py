@@ -1,0 +1,1 @@
+"""Synthetic scans, with made-up outcomes, on which to try the imaging path."""
