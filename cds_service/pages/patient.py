@@ -128,7 +128,9 @@ def _conflict(view: View, version: str) -> str | None:
         return None
     if view.corrections and not version.startswith(f"{len(view.corrections)}-"):
         last = view.corrections[-1]
-        return f"{last.by} saved a correction after you opened this page: {wording.correction(last)}."
+        return (
+            f"{last.by} saved a correction after you opened this page: {wording.correction(last)}."
+        )
     return "The chart has changed since you opened this page."
 
 

@@ -52,6 +52,11 @@ def quotes(nodule: NoduleAssessment) -> dict[Source, list[str]]:
     return found
 
 
+def in_a_sentence(label: str) -> str:
+    """Without its capital, unless it starts with an abbreviation."""
+    return label if label[:2].isupper() else label[:1].lower() + label[1:]
+
+
 def note(status: Status, remarks: Sequence[str] = ()) -> str:
     """Plain text, to paste into a clinical note. `remarks` qualify all of it, and come first."""
     text = TEMPLATES.get_template("note.txt").render(status=status, remarks=remarks)
@@ -70,4 +75,4 @@ TEMPLATES.globals.update(
     GUIDELINES=GUIDELINES,
     SPECS=SPECS,
 )
-TEMPLATES.filters["capital"] = wording.capital
+TEMPLATES.filters.update(capital=wording.capital, in_a_sentence=in_a_sentence)

@@ -25,7 +25,11 @@ async function update() {
 function show(answer) {
   for (const old of document.querySelectorAll("[data-live]")) {
     const fresh = answer.getElementById(old.id);
-    if (fresh && fresh.innerHTML !== old.innerHTML) old.replaceChildren(...fresh.childNodes);
+    if (!fresh) continue;
+    for (const { id } of old.querySelectorAll("details[id][open]")) {
+      answer.getElementById(id)?.setAttribute("open", "");
+    }
+    if (fresh.innerHTML !== old.innerHTML) old.replaceChildren(...fresh.childNodes);
   }
 }
 
