@@ -32,7 +32,7 @@ class Auditor:
         """That there is nothing on a patient is also something learnt about them."""
 
         def read(connection: Connection) -> tuple[Page[Match], list[str]]:
-            named = (chains.c.site == self.site, chains.c.patient == search.scope.patient)
+            named = (chains.c.site == self.site, chains.c.patient.in_(search.patients))
             known = connection.scalars(select(chains.c.patient).where(*named)).all()
             return find(connection, search, after, count), list(known)
 

@@ -5,17 +5,24 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, and_, false, or_, true
+from sqlalchemy import ColumnElement, Table, and_, false, or_, select, true, tuple_
 
 from cds_service.audit import syntax
-from cds_service.ledger.schema import to_micros
+from cds_service.ledger.schema import chains, records, to_micros
 from cds_service.ledger.search import Condition, Scope
+
+_named = records.alias()
 
 
 class Filters:
-    """Every method narrows the search. Of several `values`, one must match."""
+    """Every method narrows the search. Of several `values`, one must match.
 
-    def __init__(self, site: str) -> None:
+    `table` is the one that is searched. `patients` are all who were asked for.
+    """
+
+    def __init__(self, site: str, table: Table) -> None:
+        self._table = table
+        self.patients: set[str] = set()
         self.scope = Scope(site=site)
         self.where: list[Condition] = []
 
@@ -23,10 +30,16 @@ class Filters:
         self.where.append(or_(false(), *conditions))
 
     def patient(self, values: list[str]) -> None:
-        self._only("patient", syntax.reference(one(values), "Patient"))
+        names = {syntax.reference(it, "Patient") for it in values}
+        self.patients |= names
+        theirs = chains.c.site == self.scope.site, chains.c.patient.in_(names)
+        self._among("patient", names, _named.c.chain.in_(select(chains.c.id).where(*theirs)))
 
-    def assessment(self, name: str) -> None:
-        self._only("key", name)
+    def assessments(self, names: set[str]) -> None:
+        self._among("key", names, _named.c.key.in_(names))
+
+    def is_assessment(self, name: str) -> Condition:
+        return self._is_record(_named.c.key == name)
 
     def codes(self, values: list[str], system: str, has: Callable[[str], Condition]) -> None:
         """A code of another system matches nothing, and `system|` matches any of its codes."""
@@ -46,16 +59,18 @@ class Filters:
         until = min(filter(None, (until, self.scope.until)), default=None)
         self.scope = replace(self.scope, since=since, until=until)
 
-    def _only(self, field: str, value: str) -> None:
-        if getattr(self.scope, field) not in (None, value):
-            self.where.append(false())
-        self.scope = replace(self.scope, **{field: value})
+    def _among(self, field: str, values: set[str], condition: Condition) -> None:
+        """A scope holds one value, and is the quicker way to it."""
+        if len(values) == 1 and getattr(self.scope, field) is None:
+            self.scope = replace(self.scope, **{field: min(values)})
+        else:
+            self.where.append(self._is_record(condition))
 
-
-def one(values: list[str]) -> str:
-    if len(values) > 1:
-        raise ValueError("takes one value, not a list")
-    return values[0]
+    def _is_record(self, condition: Condition) -> Condition:
+        """By the columns of the table's index of times, so that nothing else is walked."""
+        place = "at", "chain", "seq"
+        found = select(*(_named.c[it] for it in place)).where(condition)
+        return tuple_(*(self._table.c[it] for it in place)).in_(found)
 
 
 def _bounds(at: ColumnElement[Any], period: syntax.Period) -> list[Condition]:

@@ -1,19 +1,21 @@
 """The search parameters of each resource type. The API, its documents and the CLI all read this."""
 
 import datetime as dt
+import operator
 import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from sqlalchemy import and_, false
+from sqlalchemy import and_, exists, false
 
 from cds_service.audit import events, syntax
-from cds_service.audit.filters import Filters, one
+from cds_service.audit.filters import Filters
 from cds_service.ledger.schema import from_micros, records, risks
 from cds_service.ledger.search import Condition
 from mappings.fhir import audit_event
 from mappings.fhir.risk_assessment import IDENTIFIER_SYSTEM, METHOD_SYSTEM, RISK_SYSTEM
 
+SIBLING = risks.alias()
 _EVENT_ID = re.compile(r"([1-9]\d{0,16})-([1-9]\d{0,17})-([1-9]\d{0,8})", re.ASCII)
 
 
@@ -25,30 +27,38 @@ class Parameter(NamedTuple):
     apply: Callable[[Filters, list[str]], None]
 
 
-def _risk_named(filters: Filters, name: str) -> None:
-    assessment, _, model = name.partition("-")
-    filters.assessment(assessment)
-    filters.where.append(risks.c.model == model)
+def has_sibling(condition: Condition) -> Condition:
+    """Whether a row of the same assessment, as SIBLING, meets the condition."""
+    same = (SIBLING.c[it] == risks.c[it] for it in ("site", "at", "chain", "seq"))
+    return exists().where(*same, condition)
 
 
-def _risk_id(filters: Filters, values: list[str]) -> None:
-    _risk_named(filters, one(values))
+def _is_model(model: str) -> Condition:
+    return risks.c.model == model
+
+
+def _risks_named(
+    filters: Filters, names: list[str], has: Callable[[str], Condition] = _is_model
+) -> None:
+    parts = [it.partition("-") for it in names]
+    filters.assessments({assessment for assessment, _, _ in parts})
+    filters.any_of(and_(filters.is_assessment(it), has(model)) for it, _, model in parts)
 
 
 def _identifier(filters: Filters, values: list[str]) -> None:
-    system, name = syntax.token(one(values))
-    if system not in (None, IDENTIFIER_SYSTEM):
-        filters.where.append(false())
-    elif name:
-        _risk_named(filters, name)
+    tokens = map(syntax.token, values)
+    names = [name for system, name in tokens if system in (None, IDENTIFIER_SYSTEM)]
+    if all(names):
+        _risks_named(filters, names)
 
 
 def _target(filters: Filters, values: list[str]) -> None:
-    _risk_named(filters, syntax.reference(one(values), "RiskAssessment"))
+    names = [syntax.reference(it, "RiskAssessment") for it in values]
+    _risks_named(filters, names, lambda model: has_sibling(SIBLING.c.model == model))
 
 
 def _provenance_id(filters: Filters, values: list[str]) -> None:
-    filters.assessment(one(values))
+    filters.assessments(set(values))
 
 
 def _assessed(filters: Filters, values: list[str]) -> None:
@@ -56,7 +66,7 @@ def _assessed(filters: Filters, values: list[str]) -> None:
 
 
 def _method(filters: Filters, values: list[str]) -> None:
-    filters.codes(values, METHOD_SYSTEM, lambda code: risks.c.model == code)
+    filters.codes(values, METHOD_SYSTEM, _is_model)
 
 
 def _risk(filters: Filters, values: list[str]) -> None:
@@ -69,12 +79,12 @@ def _probability(filters: Filters, values: list[str]) -> None:
 
 
 def _event_id(filters: Filters, values: list[str]) -> None:
-    if parts := _EVENT_ID.fullmatch(one(values)):
-        micros, chain, seq = map(int, parts.groups())
-        filters.between(from_micros(micros), from_micros(micros) + dt.timedelta.resolution)
-        filters.where.append(and_(records.c.chain == chain, records.c.seq == seq))
-    else:
-        filters.where.append(false())
+    places = [tuple(map(int, it.groups())) for it in map(_EVENT_ID.fullmatch, values) if it]
+    if places:
+        first, last = from_micros(min(places)[0]), from_micros(max(places)[0])
+        filters.between(first, last + dt.timedelta.resolution)
+    columns = records.c.at, records.c.chain, records.c.seq
+    filters.any_of(and_(*map(operator.eq, columns, it)) for it in places)
 
 
 def _recorded(filters: Filters, values: list[str]) -> None:
@@ -109,7 +119,7 @@ _PATIENT = Parameter("reference", "The patient's id in the EHR", Filters.patient
 _ASSESSED = Parameter("date", "When it was assessed", _assessed)
 PARAMETERS = {
     "RiskAssessment": {
-        "_id": Parameter("token", "Its id", _risk_id),
+        "_id": Parameter("token", "Its id", _risks_named),
         "patient": _PATIENT,
         "subject": _PATIENT,
         "date": _ASSESSED,

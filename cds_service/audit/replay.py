@@ -1,16 +1,21 @@
 """Recomputes stored assessments with today's code, from the arguments that were stored."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
+from functools import partial
 from math import isclose
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from cds_service.audit.auditor import Auditor
+from cds_service.ledger.model_files import find_model_files
 from cds_service.ledger.records import EvaluationBody
 from cds_service.ledger.search import Scope, Stored
 from mappings.fhir.risk_assessment import Json, advice
 from scoring.assess import assess
 from scoring.assessment import NoduleAssessment, Score
 from scoring.facts import Fact
+from scoring.model_file import ModelFile
 
 Aspect = Literal["advice", "score", "fact", "wording", "failure"]
 
@@ -30,19 +35,26 @@ class Difference(NamedTuple):
 async def replayed(auditor: Auditor, scope: Scope) -> AsyncIterator[list[Difference]]:
     """For each stored run of `assess`, how today's differs. Only a difference names a patient."""
     await auditor.record("replay", "A replay")
+    files: dict[str, ModelFile] = {}
     async for page in auditor.history(scope, ("evaluation",)):
-        results = [list(differences(record)) for record in page]
+        if wanted := {it for record in page for it in record.body.model_files} - files.keys():
+            files |= await auditor.ledger.read(partial(find_model_files, digests=wanted))
+        results = [list(differences(record, files)) for record in page]
         if named := [it.patient for result in results for it in result]:
             await auditor.record("replay", "A replay's differences", named)
         for result in results:
             yield result
 
 
-def differences(record: Stored) -> Iterator[Difference]:
+def differences(record: Stored, files: Mapping[str, ModelFile]) -> Iterator[Difference]:
     body: EvaluationBody = record.body
     at, patient = record.at.isoformat(), record.patient
+    if lost := [it for it in body.model_files if it not in files]:
+        yield Difference(at, patient, "", "failure", "model file", lost[0], "missing or changed")
+        return
+    policy = replace(body.policy, models=tuple(files[it] for it in body.model_files))
     try:
-        again = assess(body.chart, body.corrections, body.policy, body.assessment.as_of)
+        again = assess(body.chart, body.corrections, policy, body.assessment.as_of)
     except Exception as error:  # One record that today's code rejects must not hide the others.
         yield Difference(at, patient, "", "failure", type(error).__name__, "", "")
         return

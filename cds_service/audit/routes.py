@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Request, Response
@@ -23,6 +24,7 @@ from cds_service.runtime import runtime_of
 from cds_service.web import json_response
 
 DEFAULT_COUNT = 50
+_OUTCOMES = {400: "refused", 403: "forbidden"}
 _PAGING = ("_count", "_cursor")
 _FORMATS = ("json", "application/json", FHIR_JSON, FHIR_JSON.replace("+", " "))
 
@@ -63,15 +65,17 @@ for _kind in PARAMETERS:
 async def _audited(request: Request, kind: str, action: str) -> AsyncIterator[Auditor]:
     """The caller, if they have the SMART permission of the action's first letter."""
     runtime = runtime_of(request)
-    site, user = await runtime.auditors.caller(
-        request.headers.get("authorization"), kind, action[0]
-    )
-    auditor = Auditor(runtime.ledger, site.id, user, runtime.clock)
+    caller = partial(runtime.auditors.caller, request.headers.get("authorization"), kind)
+
+    async def auditor(letters: str) -> Auditor:
+        site, user = await caller(letters)
+        return Auditor(runtime.ledger, site.id, user, runtime.clock)
+
     try:
-        yield auditor
+        yield await auditor(action[0])
     except RefusalError as refusal:
-        if refusal.status == 400:
-            await auditor.record(action, kind, outcome="refused")
+        if outcome := _OUTCOMES.get(refusal.status):  # The token is good, so its user is known.
+            await (await auditor("")).record(action, kind, outcome=outcome)
         raise
 
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
-from sqlalchemy import Connection, exists
+from sqlalchemy import Connection
 
 from cds_service.audit import events, syntax
 from cds_service.audit.filters import Filters
-from cds_service.audit.parameters import PARAMETERS, SORTS
+from cds_service.audit.parameters import PARAMETERS, SIBLING, SORTS, has_sibling
 from cds_service.errors import RefusalError
-from cds_service.ledger.schema import risks
+from cds_service.ledger.schema import records, risks
 from cds_service.ledger.search import Condition, Key, Page, Risk, Scope, find_records, find_risks
 from mappings.fhir.audit_event import audit_event
 from mappings.fhir.provenance import provenance
@@ -21,13 +21,14 @@ Pairs = Sequence[tuple[str, str]]
 MAX_VALUES = 50
 
 # An assessment has a row for each model, and one Provenance: the row of its first model.
-_other = risks.alias()
-_SAME_ASSESSMENT = [_other.c[it] == risks.c[it] for it in ("site", "at", "chain", "seq")]
-_IS_FIRST_MODEL = ~exists().where(*_SAME_ASSESSMENT, _other.c.model < risks.c.model)
+_IS_FIRST_MODEL = ~has_sibling(SIBLING.c.model < risks.c.model)
 
 
 class Search(Struct, frozen=True):
-    """`kind` is the resource type, and `pairs` are the parameters as they were given."""
+    """`kind` is the resource type, and `pairs` are the parameters as they were given.
+
+    `patients` are those that they name.
+    """
 
     kind: str
     pairs: Pairs
@@ -35,6 +36,7 @@ class Search(Struct, frozen=True):
     where: list[Condition]
     by_probability: bool
     descending: bool
+    patients: set[str]
 
 
 class Match(NamedTuple):
@@ -46,7 +48,7 @@ class Match(NamedTuple):
 
 def read_search(site: str, kind: str, pairs: Pairs, began: dt.datetime) -> Search:
     """Raises a 400 for whatever it does not understand. `began` is when its first page was read."""
-    known, filters = PARAMETERS[kind], Filters(site)
+    known, filters = PARAMETERS[kind], Filters(site, records if kind == "AuditEvent" else risks)
     if sum(value.count(",") + 1 for _, value in pairs) > MAX_VALUES:
         raise RefusalError(400, f"A search can have at most {MAX_VALUES} values")
     for name, value in pairs:
@@ -62,10 +64,12 @@ def read_search(site: str, kind: str, pairs: Pairs, began: dt.datetime) -> Searc
         raise RefusalError(400, f"_sort: must be {' or '.join(SORTS[kind])}, or that after a minus")
     if kind == "AuditEvent":  # Reading a page makes events, so there would always be another page.
         filters.between(None, began)
-    if kind == "Provenance" and "target" not in dict(pairs):  # A target is already one row.
+    if kind == "Provenance":
         filters.where.append(_IS_FIRST_MODEL)
     by_probability, descending = sort.endswith("probability"), sort.startswith("-")
-    return Search(kind, pairs, filters.scope, filters.where, by_probability, descending)
+    return Search(
+        kind, pairs, filters.scope, filters.where, by_probability, descending, filters.patients
+    )
 
 
 def find(connection: Connection, search: Search, after: Key | None, count: int) -> Page[Match]:

@@ -1,18 +1,34 @@
 """One patient's history in words: what was assessed from what, who was told, and what they did."""
 
 from collections.abc import AsyncIterator, Iterator
+from functools import partial
+from typing import NamedTuple
 
 from cds_service.audit.auditor import Auditor
 from cds_service.audit.events import ACTIONS, event_of
 from cds_service.ledger.records import Assessed, EvaluationBody
-from cds_service.ledger.search import Scope, Stored
+from cds_service.ledger.search import Scope, Stored, find_records
 from mappings.fhir.audit_event import Event
 from mappings.fhir.risk_assessment import advice, scored_models
 from scoring import wording
 from scoring.facts import Fact, Source
 
+MOST_LOOKS = 200
 
-async def story_of(auditor: Auditor, scope: Scope) -> AsyncIterator[tuple[Event, list[str]]]:
+Told = tuple[Event, list[str]]
+
+
+class Story(NamedTuple):
+    """`left_out` counts the looks beyond MOST_LOOKS."""
+
+    patient: str
+    events: list[Told]
+    earlier: str | None
+    later: str | None
+    left_out: int
+
+
+async def story_of(auditor: Auditor, scope: Scope) -> AsyncIterator[Told]:
     """Each event, oldest first, with the lines that give its detail."""
     # An assessment has its evaluation's time and follows it at once, so only the last is kept.
     evaluation: EvaluationBody | None = None
@@ -23,6 +39,32 @@ async def story_of(auditor: Auditor, scope: Scope) -> AsyncIterator[tuple[Event,
                 evaluation = record.body
             else:
                 yield event_of(auditor.site, record), list(_detail(record, evaluation))
+
+
+async def story_of_assessment(auditor: Auditor, name: str) -> Story | None:
+    """What names it or its cards, every correction before its end, and who looked meanwhile."""
+    query = partial(find_records, scope=Scope(site=auditor.site, key=name), kinds=["assessment"])
+    found = (await auditor.ledger.read(query)).items if name.isprintable() else []
+    if not found:
+        await auditor.record("story", "An assessment that is not on record")
+        return None
+    record, names, events = found[0], {name}, list[Told]()
+    ended, later, looks = None, None, 0
+    async for event, detail in story_of(auditor, Scope(site=auditor.site, patient=record.patient)):
+        about = [it for _, it in event.about]
+        if names.intersection(about):
+            names.update(it for kind, it in event.about if kind == "card")
+            if event.code == "retirement" and about[0] == name:
+                ended, later = event.at, next(iter(about[1:]), None)
+            if event.code not in ("assessment", "retirement") or about[0] == name:
+                events.append((event, detail))
+        elif ended is None or event.at <= ended:
+            is_look = event.action == "R" and event.at >= record.at
+            looks += is_look
+            if event.code == "correction" or (is_look and looks <= MOST_LOOKS):
+                events.append((event, detail))
+    left_out = max(0, looks - MOST_LOOKS)
+    return Story(record.patient, events, record.summary.supersedes, later, left_out)
 
 
 def _detail(record: Stored, evaluation: EvaluationBody | None) -> Iterator[str]:

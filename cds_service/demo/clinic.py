@@ -93,7 +93,7 @@ class Clinic:
                 await self.client.feed_back(
                     exchange, card, outcome="accepted", acceptedSuggestions=accepted
                 )
-                await self._ask_again(visit, f"Accepted: {suggestion['label']}.")
+                await self.ask_again(visit, f"Accepted: {suggestion['label']}.")
 
     async def override(self, visit: Visit, code: str) -> None:
         if not (exchange := visit.exchange) or not (card := exchange.card):
@@ -104,12 +104,12 @@ class Clinic:
                 await self.client.feed_back(
                     exchange, card, outcome="overridden", overrideReason=why
                 )
-                await self._ask_again(visit, f"Overridden: {reason['display']}.")
+                await self.ask_again(visit, f"Overridden: {reason['display']}.")
 
     def drafts(self, visit: Visit) -> list[Json]:
         return self.store.find("ServiceRequest", patient=visit.patient, status="draft")
 
-    async def _ask_again(self, visit: Visit, notice: str) -> None:
+    async def ask_again(self, visit: Visit, notice: str | None = None) -> None:
         await self._call(visit, "order-select" if self.drafts(visit) else "patient-view", notice)
 
     async def _call(self, visit: Visit, hook: str, notice: str | None) -> None:

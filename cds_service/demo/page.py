@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from cds_service.demo.chart_view import chart_sections
 from cds_service.demo.clinic import MENU, REASONS, Clinic, Visit
 from cds_service.demo.patients import STORIES
+from cds_service.demo.sign_in import SignIn
 from cds_service.errors import RefusalError
 from cds_service.runtime import runtime_of
 
@@ -24,7 +25,7 @@ _TEMPLATES.policies["json.dumps_kwargs"] = {}
 _HEADERS = {"content-security-policy": "default-src 'self'", "cache-control": "no-store"}
 
 
-def page_router(clinic: Clinic) -> APIRouter:
+def page_router(clinic: Clinic, sign_in: SignIn) -> APIRouter:
     router = APIRouter(include_in_schema=False)
 
     def visit_of(story: str) -> Visit:
@@ -36,7 +37,7 @@ def page_router(clinic: Clinic) -> APIRouter:
     async def show(request: Request, patient: str = next(iter(STORIES))) -> Response:
         visit = visit_of(patient)
         if visit.exchange is None:
-            await clinic.open(visit)
+            await clinic.ask_again(visit)
         await runtime_of(request).write_back.drain()
         page = _TEMPLATES.get_template("page.html").render(
             stories=STORIES.values(),
@@ -45,6 +46,7 @@ def page_router(clinic: Clinic) -> APIRouter:
             sections=chart_sections(clinic.store, visit.patient),
             drafts=clinic.drafts(visit),
             written=clinic.store.find("RiskAssessment", patient=visit.patient),
+            url=runtime_of(request).settings.public_url,
             menu=MENU,
             reasons=REASONS,
         )
@@ -55,6 +57,15 @@ def page_router(clinic: Clinic) -> APIRouter:
         form = dict(parse_qsl((await request.body()).decode("latin-1")))
         await _press(clinic, story, visit_of(story), form)
         return RedirectResponse(f"/?patient={story}", 303)
+
+    @router.get("/demo/patients/{story}/app")
+    async def launch(request: Request, story: str) -> Response:
+        """The app may change the card, so the hook is called again on the way back."""
+        visit = visit_of(story)
+        card = visit.exchange and visit.exchange.card
+        link = card["links"][0] if card and "card" in request.query_params else None
+        visit.exchange = None
+        return RedirectResponse(sign_in.launch(visit.patient, link), 302)
 
     @router.get("/demo/page.css")
     async def style() -> Response:

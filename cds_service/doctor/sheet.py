@@ -4,9 +4,11 @@ from collections.abc import Iterable
 
 from cds_service.auth.scopes import read_scopes, role_scopes, write_scopes
 from cds_service.config import Settings, Site
+from cds_service.config.smart import Registration
 from cds_service.ehr.searches import site_searches
 from cds_service.hooks.discovery import PREFIX
 from cds_service.hooks.reasons import REASONS
+from cds_service.smart import registration
 
 JWKS_PATH = "/.well-known/jwks.json"
 
@@ -23,6 +25,8 @@ def setup_sheet(settings: Settings, site: Site) -> str:
         ],
         "Scopes of the hook's token": _scopes(site),
         "Backend client": _backend(settings, site),
+        "SMART app": _app(settings, site),
+        "Staff sign-in: a client of the identity provider": _staff(settings, site),
         "Order codes: what cards place, and what is recognised in drafts": [
             (step, f"{code.system}|{code.code}  {code.display}")
             for step, code in site.order_codes.items()
@@ -63,6 +67,44 @@ def _backend(settings: Settings, site: Site) -> list[tuple[str, str]]:
         ("JWK Set URL", settings.public_url + JWKS_PATH),
         *(("write-back", scope) for scope in writes),
         *(("doctor only", scope) for scope in read_scopes(site)),
+    ]
+
+
+def _app(settings: Settings, site: Site) -> list[tuple[str, str]]:
+    if not site.smart:
+        return []
+    scopes = (*registration.USER_SCOPES, *registration.chart_scopes(site, site.smart))
+    return [
+        *_client(settings, site.smart, registration.CALLBACK_PATH),
+        ("launch URL", settings.public_url + registration.LAUNCH_PATH),
+        ("EHR launch", "launch"),
+        ("standalone", "launch/patient"),
+        *(("scope", it) for it in scopes),
+        *([] if site.smart.scopes else [("if offered", "online_access")]),
+        *(("framed by", it) for it in site.smart.frame_ancestors),
+    ]
+
+
+def _staff(settings: Settings, site: Site) -> list[tuple[str, str]]:
+    if not (sign_in := registration.sign_in_of(site)):
+        return []
+    return [
+        *_client(settings, sign_in, registration.STAFF_CALLBACK_PATH),
+        ("scope", "openid"),
+        ("auditors only", sign_in.auditor_scope),
+        ("navigators only", sign_in.navigator_scope),
+    ]
+
+
+def _client(settings: Settings, client: Registration, callback: str) -> list[tuple[str, str]]:
+    method = "client_secret_basic" if client.client_secret_file else "none (a public client)"
+    keys = [("JWK Set URL", settings.public_url + registration.JWKS_PATH)]
+    return [
+        ("client id", client.client_id),
+        ("grant", "authorization_code, with PKCE (S256)"),
+        ("authentication", "private_key_jwt" if client.private_key_file else method),
+        *(keys if client.private_key_file else []),
+        ("redirect URI", settings.public_url + callback),
     ]
 
 

@@ -10,6 +10,7 @@ from cds_service.config import STEPS, ConfigError, Issuer, Site
 from cds_service.doctor.capabilities import check_capabilities
 from cds_service.doctor.check import Check
 from cds_service.doctor.sample import check_sample
+from cds_service.doctor.sign_in import check_sign_ins
 from cds_service.ehr.client import Ehr
 from cds_service.ehr.errors import EhrError
 from cds_service.ehr.pool import Pool
@@ -27,6 +28,8 @@ async def check_site(
     for table, issuer in (("client", site.client), ("identity", site.identity)):
         if issuer:
             yield await _check_keys(table, issuer, pool)
+    async for check in check_sign_ins(site, pool):
+        yield check
     for check in _check_choices(site):
         yield check
     for base in site.fhir_servers:

@@ -5,15 +5,16 @@ import uuid
 from cds_service.config import Site
 from cds_service.hooks import basis, reasons
 from cds_service.hooks.markdown import plain
-from cds_service.hooks.messages import Card, Coding, Context, Source
+from cds_service.hooks.messages import Card, Coding, Context, Link, Source
 from cds_service.hooks.suggestions import order_name, suggestions
+from cds_service.smart.registration import LAUNCH_PATH, app_of
 from scoring import wording
 from scoring.alerts import Alert, Encounter
 from scoring.assessment import NoduleAssessment
 from scoring.care import day_in_words
 from scoring.follow_up import Status
 from scoring.guidelines import GUIDELINES
-from scoring.models import MODELS
+from scoring.models import about
 from scoring.wording import capital
 
 SUMMARY_CHARS = 139
@@ -39,8 +40,9 @@ def card(
     # Removing one order and placing another are not alternatives.
     behavior = "any" if alert.challenge else site.cards.selection_behavior
     guideline = GUIDELINES[alert.status.nodule.recommendation.guideline]
+    name = str(uuid.uuid4())
     return Card(
-        uuid=str(uuid.uuid4()),
+        uuid=name,
         summary=_summary(alert, encounter),
         detail="\n\n".join(_detail(alert, encounter, caveats)),
         indicator=alert.indicator,
@@ -48,7 +50,17 @@ def card(
         suggestions=offered,
         selection_behavior=behavior if offered else None,
         override_reasons=_OVERRIDE_REASONS,
+        links=_links(site, name, public_url),
     )
+
+
+def _links(site: Site, card: str, public_url: str) -> tuple[Link, ...]:
+    """The launch finds the nodule by the card's uuid."""
+    if app_of(site) is None:
+        return ()
+    context = card if site.cards.app_context else None
+    url = public_url + LAUNCH_PATH
+    return (Link(label="Review or correct", url=url, type="smart", app_context=context),)
 
 
 def _summary(alert: Alert, encounter: Encounter) -> str:
@@ -69,7 +81,8 @@ def _summary(alert: Alert, encounter: Encounter) -> str:
 
 
 def _risks(nodule: NoduleAssessment) -> list[str]:
-    return [f"{MODELS[name].name} {wording.risk(nodule.scores[name])}" for name in nodule.shown]
+    scores = {name: nodule.scores[name] for name in nodule.shown}
+    return [f"{about(name, it).name} {wording.risk(it)}" for name, it in scores.items()]
 
 
 def _next_step(status: Status) -> str:

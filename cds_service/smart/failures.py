@@ -13,7 +13,7 @@ from cds_service.runtime import runtime_of
 
 OPEN_AGAIN = "Close this page, and open Nodule CDS again from the patient's chart."
 TRY_LATER = "Try again in a moment. If it goes on, tell your IT service desk."
-TELL_IT = "Give this message to your IT service desk: `nodule-cds doctor` checks the setup."
+TELL_IT = "If it happens again, give this message to your IT service desk."
 
 
 class SignInError(RefusalError):
@@ -31,13 +31,8 @@ class SignInError(RefusalError):
         self.title, self.remedy, self.link = title, remedy, link
 
     def response(self, request: Request) -> Response:
-        """Any site may frame it: without a session, nothing says whose page this was."""
-        sites = runtime_of(request).settings.sites
-        ancestors = sorted(
-            {it for site in sites if site.smart for it in site.smart.frame_ancestors}
-        )
         words = {"title": self.title, "problem": str(self), "remedy": self.remedy}
-        return page("message.html", self.status, ancestors, link=self.link, **words)
+        return page("message.html", self.status, any_ancestors(request), link=self.link, **words)
 
 
 class PageRoute(APIRoute):
@@ -56,3 +51,9 @@ class PageRoute(APIRoute):
                 return failure.response(request)
 
         return explained
+
+
+def any_ancestors(request: Request) -> list[str]:
+    """Those of every site: without a session, nothing says whose page this is."""
+    sites = runtime_of(request).settings.sites
+    return sorted({it for site in sites if site.smart for it in site.smart.frame_ancestors})

@@ -23,7 +23,7 @@ def app_of(site: Site) -> Smart | None:
 
 
 def sign_in_of(site: Site) -> SignIn | None:
-    return getattr(site.identity, "sign_in", None)
+    return site.identity.sign_in if site.identity else None
 
 
 def chart_scopes(site: Site, app: Smart) -> list[str]:

@@ -1,5 +1,14 @@
-"""The routes of launches and sign-ins."""
+"""The routes of launches and sign-ins, and of the pages behind them."""
 
 from fastapi import APIRouter
 
+from cds_service.audit import pages as audit
+from cds_service.pages import patient
+from cds_service.smart import launch, staff
+from cds_service.smart.templating import add_templates
+
+add_templates("cds_service.smart")
+
 router = APIRouter(include_in_schema=False)
+for _part in (launch, staff, patient, audit):
+    router.include_router(_part.router)

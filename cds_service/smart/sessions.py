@@ -22,6 +22,7 @@ from cds_service.config import Site
 from cds_service.ehr.client import Ehr
 from cds_service.ehr.errors import FatalError, TemporaryError
 from cds_service.ehr.pool import TIMEOUT_SECONDS
+from cds_service.logs import name_site
 from cds_service.runtime import Runtime, runtime_of
 from cds_service.smart import oauth
 from cds_service.smart.cookies import set_cookie
@@ -96,6 +97,7 @@ async def session_of(request: Request, key: str) -> Session:
         if not (opened.access and opened.access.is_spent(runtime.clock())):
             break
         await _renew(runtime, site, locker)
+    name_site(site.id)
     token = opened.access.token if opened.access else _backend(runtime, site, opened.fhir_server)
     return Session(
         key,

@@ -161,10 +161,49 @@ async def test_audit_events_are_found_by_each_parameter(api, ids):
     assert codes == {key: sorted(value.split()) for key, value in expected.items()}
 
 
+async def test_a_comma_means_or_for_every_parameter(api, ids, ledger):
+    first, large, other = ids["first"], ids["large"], ids["other"]
+    expected = {
+        "RiskAssessment?patient=p2,Patient/p3,p9": "range large",
+        "RiskAssessment?subject=p1,p3&patient=p2,p3": "large",
+        "RiskAssessment?patient=p1,p3&_sort=-date&_count=3": "large revised first",
+        f"RiskAssessment?_id={first}-mayo,{large}-brock,{other}-mayo": "first large",
+        f"RiskAssessment?identifier={first}-mayo,urn:other|{large}-mayo": "first",
+        f"Provenance?_id={first},{large},{other}": "first large",
+        f"Provenance?target={first}-mayo,{large}-none": "first",
+    }
+    assert {it: names(await found(api, it), ids) for it in expected} == expected
+    assert len(await found(api, f"RiskAssessment?_id={first}-mayo,{large}-brock")) == 2
+    assert len(await found(api, f"Provenance?target={first}-mayo,{first}-brock")) == 1
+
+    early = "AuditEvent?date=lt2026&"
+    each = [[it["id"] for it in await found(api, f"{early}patient={it}")] for it in ("p2", "p3")]
+    assert [it["id"] for it in await found(api, f"{early}entity=p2,p3")] == each[0] + each[1]
+    some = [each[0][0], each[1][0]]
+    assert [it["id"] for it in await found(api, f"AuditEvent?_id={','.join(some)},x")] == some
+
+    await found(api, "RiskAssessment?patient=p2,p3&method=none")
+    assert [looks(ledger, it)[-1].detail for it in ("p2", "p3")] == [
+        "RiskAssessment?patient=…&method=none"
+    ] * 2
+
+
+async def test_a_query_without_the_scope_is_recorded(api, ledger):
+    reply = await api.get("AuditEvent?patient=p1", headers=auditor_header(scope="user/Patient.rs"))
+    assert reply.status_code == 403
+    [event] = await found(api, f"AuditEvent?agent={AUDITOR}&outcome=4")
+    assert event["outcomeDesc"] == "AuditEvent: forbidden"
+
+
 async def test_what_is_not_understood_is_refused_without_being_quoted(api, ledger):
     queries = [
         *("patinet=secret", "secret", "patient:missing=true", "patient.name=secret", "patient="),
-        *("patient=secret,p2", "patient=Group/secret", "patient=Patient/", "patient=secret%00"),
+        *(
+            "patient=secret,Group/p2",
+            "patient=Group/secret",
+            "patient=Patient/",
+            "patient=secret%00",
+        ),
         *("date=secret", "date=2025-02-30", "date=ap2025", "date=2025-03-01T09", "date=2025,"),
         *("date=0001", "date=2025-03-01T25:00Z", "probability=secret", "probability=nan"),
         *("method=a|b|secret", "method=" + ",".join("m" * 51), "_include=RiskAssessment:subject"),

@@ -97,3 +97,22 @@ def test_an_overridden_order_can_be_signed(demo, browser_page):
     card.get_by_role("button", name="Override").click()
     browser_page.get_by_role("button", name="Sign").click()
     expect(orders.locator(".tag")).to_have_text("active")
+
+
+def test_a_card_launches_the_app_and_a_correction_changes_the_card(demo, browser_page):
+    card, _ = start(browser_page, demo, "lions-prey")
+    card.get_by_role("link", name="Review or correct").click()
+    browser_page.locator("#input-pack_years").fill("5")
+    browser_page.get_by_role("button", name="Sign and save").first.click()
+    expect(browser_page.locator("#outcome")).to_contain_text("Saved.", timeout=30_000)
+    browser_page.goto(demo[0])
+    expect(card.get_by_role("heading")).to_contain_text("LIONS PREY")
+    expect(card.get_by_role("heading")).not_to_contain_text("81.6%")
+
+
+def test_the_app_launches_alone_and_an_auditor_sees_that(demo):
+    with httpx.Client(base_url=demo[0], trust_env=False, follow_redirects=True, timeout=30) as web:
+        chooser = web.get("/smart/launch")
+        assert "/app/" in web.get(chooser.url.copy_add_param("story", "overdue")).url.path
+        assert "Practitioner/synthetic-auditor" in web.get("/audit").text
+        assert "The chart was read for app" in web.get("/staff/demo/audit/events").text

@@ -125,3 +125,16 @@ def test_the_sheet_has_all_that_an_analyst_enters(doctor, mock):
 def test_an_unusable_request_exits_with_2(doctor, arguments, site, message):
     result = doctor(*arguments, site=site)
     assert (result.exit_code, message in result.output) == (2, True)
+
+
+def test_the_apps_registration_is_checked_and_printed(doctor, tmp_path):
+    """The mock's discovery serves backend clients only."""
+    (tmp_path / "secret").write_text("\n")
+    app = 'smart = { client_id = "app", private_key_file = "key.pem" }\n'
+    assert "fail  app launch: the FHIR server names no authorisation" in doctor(site=app).output
+    empty = doctor(site='smart = { client_id = "app", client_secret_file = "secret" }\n')
+    assert (empty.exit_code, "must hold the client's secret" in empty.output) == (1, True)
+    sheet = doctor("--sheet", site=app + "server.scope_version = 1\n").output
+    wanted = "invalid/smart/launch", "invalid/smart/callback", "invalid/smart/jwks.json"
+    assert [it for it in (*wanted, "private_key_jwt", "fhirUser") if it not in sheet] == []
+    assert "scope           patient/Observation.read" in sheet

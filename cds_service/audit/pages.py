@@ -1,0 +1,172 @@
+"""The auditors' page. Each look goes through `Auditor`, and so is recorded before it is shown."""
+
+from collections.abc import AsyncIterator, Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+from cryptography.fernet import Fernet, InvalidToken
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import FileResponse, RedirectResponse, StreamingResponse
+
+from cds_service.audit import charts, cursor, questions
+from cds_service.audit.auditor import Auditor
+from cds_service.audit.questions import LISTINGS, Typed
+from cds_service.audit.rates import Rate, monthly_rates
+from cds_service.audit.rows import COLUMNS, row_of
+from cds_service.audit.searches import Search, read_search
+from cds_service.audit.story import story_of_assessment
+from cds_service.errors import RefusalError
+from cds_service.pages.form import posted
+from cds_service.pages.render import page
+from cds_service.runtime import runtime_of
+from cds_service.smart.failures import PageRoute, SignInError
+from cds_service.smart.sessions import check_csrf
+from cds_service.smart.staff import Staff, choose_site, staff_of
+from cds_service.smart.templating import add_templates
+from cds_service.smart.vault import cipher
+from mappings.tables.results import csv_line
+from scoring.models import ALL_MODELS
+
+ROWS = 50
+MOST_TYPED = 300
+_HOME = "/staff/{site}/audit"
+
+add_templates("cds_service.audit")
+router = APIRouter(route_class=PageRoute)
+
+
+@router.get("/audit")
+async def start(request: Request) -> Response:
+    return choose_site(request, "audit/assessments")
+
+
+@router.get("/audit/style.css")
+async def style() -> Response:
+    headers = {"cache-control": "no-cache"}
+    return FileResponse(Path(__file__).with_name("static") / "audit.css", headers=headers)
+
+
+@router.get(_HOME + "/story/{assessment}")
+async def story(request: Request, assessment: str) -> Response:
+    staff, auditor = await _auditor(request)
+    told = await story_of_assessment(auditor, assessment)
+    if told is None:
+        link = f"/staff/{staff.site.id}/audit/assessments", "Back to the assessments"
+        problem = "This site has none of that id. It may have been erased."
+        raise SignInError(404, "There is no such assessment", problem, "Search again.", link)
+    return _page(
+        "audit_story.html", staff, 200, name="assessments", assessment=assessment, story=told
+    )
+
+
+@router.post(_HOME + "/{name}")
+async def narrow(request: Request, name: str) -> Response:
+    """The filter is encrypted for the address, since proxies and histories keep addresses."""
+    staff, form = await staff_of(request, "auditor"), await posted(request)
+    check_csrf(staff, request, form.get("csrf", ""))
+    typed = {it: form[it][:MOST_TYPED] for it in _listing(name).fields if form.get(it)}
+    sealed = _cipher(staff).encrypt(msgspec.json.encode(typed)).decode()
+    return RedirectResponse(f"{request.url.path}?q={sealed}", 303)
+
+
+@router.get(_HOME + "/{name}")
+async def listed(request: Request, name: str) -> Response:
+    (staff, auditor), listing = await _auditor(request), _listing(name)
+    given, typed = request.query_params, dict[str, str]()
+    try:
+        typed = _typed(staff, given.get("q"))
+        pairs = questions.pairs_of(listing, typed)
+        search = read_search(auditor.site, listing.resource, pairs, auditor.clock())
+        if "export" in given:
+            return await _export(auditor, name, search)
+        if name == "rates":
+            rates = await monthly_rates(auditor, search.scope)
+            found: dict[str, object] = {
+                "monthly": charts.monthly(rates) if rates else [],
+                "reasons": charts.reasons(rates),
+            }
+        else:
+            found = await _rows(auditor, search, given.get("after"))
+    except RefusalError as refusal:
+        if refusal.status != 400:
+            raise
+        await auditor.record("search", listing.resource, outcome="refused")
+        found = {"problem": questions.in_plain_words(refusal)}
+    status = 400 if "problem" in found else 200
+    return _page("audit_list.html", staff, status, name=name, typed=typed, given=given, **found)
+
+
+async def _rows(auditor: Auditor, search: Search, after: str | None) -> dict[str, object]:
+    key = cursor.decode(after).key_for(search) if after else None
+    found = await auditor.page(search, "search", key, ROWS)
+    return {
+        "rows": [dict(zip(COLUMNS[search.kind], row_of(it), strict=True)) for it in found.items],
+        "older": found.next and cursor.Cursor(cursor.name_of(search), 0, found.next).encode(),
+    }
+
+
+async def _export(auditor: Auditor, name: str, search: Search) -> Response:
+    """The first page is read at once, so that a failure is a page and not a broken file."""
+    if name == "rates":
+        rates = await monthly_rates(auditor, search.scope)
+        lines: Iterable[str] | AsyncIterator[str] = [_lines([Rate._fields, *rates], first=True)]
+    else:
+        pages = auditor.export(search)
+        start = _lines([COLUMNS[search.kind], *map(row_of, await anext(pages))], first=True)
+
+        async def streamed() -> AsyncIterator[str]:
+            yield start
+            async for matches in pages:
+                yield _lines(map(row_of, matches))
+
+        lines = streamed()
+    file = f"{auditor.site}-{name}-{auditor.clock():%Y-%m-%d}.csv"
+    headers = {
+        "content-disposition": f'attachment; filename="{file}"',
+        "cache-control": "no-store",
+        "x-content-type-options": "nosniff",
+    }
+    return StreamingResponse(lines, headers=headers, media_type="text/csv")
+
+
+def _lines(rows: Iterable[Sequence[object]], first: bool = False) -> str:
+    """Without a byte order mark, Excel would not read it as UTF-8."""
+    cells = (["" if it is None else str(it) for it in row] for row in rows)
+    return "\ufeff" * first + "".join(f"{csv_line(row)}\r\n" for row in cells)
+
+
+async def _auditor(request: Request) -> tuple[Staff, Auditor]:
+    staff, runtime = await staff_of(request, "auditor"), runtime_of(request)
+    return staff, Auditor(runtime.ledger, staff.site.id, staff.user, runtime.clock)
+
+
+def _listing(name: str) -> questions.Listing:
+    if name not in LISTINGS:
+        link = "/audit", "Open the audit"
+        raise SignInError(404, "There is no such page", "The address is wrong.", "Go back.", link)
+    return LISTINGS[name]
+
+
+def _cipher(staff: Staff) -> Fernet:
+    return cipher(staff.secret, "filter")
+
+
+def _typed(staff: Staff, sealed: str | None) -> dict[str, str]:
+    try:
+        plain = _cipher(staff).decrypt(sealed) if sealed else b"{}"
+    except (InvalidToken, ValueError):
+        raise RefusalError(400, "That filter was of an earlier sign-in. Enter it again.") from None
+    return msgspec.json.decode(plain, type=dict[str, str])
+
+
+def _page(template: str, staff: Staff, status: int, **context: object) -> Response:
+    menus: dict[str, Typed] = {
+        "model": {name: it.about.name for name, it in ALL_MODELS.items()},
+        "band": {it: it.capitalize() for it in ("low", "moderate", "high")},
+        "event": {it: it for it in questions.EVENTS},
+        "outcome": {"0": "Succeeded", "4": "Refused or incomplete"},
+    }
+    home = _HOME.format(site=staff.site.id)
+    return page(
+        template, status, (), staff=staff, home=home, listings=LISTINGS, menus=menus, **context
+    )

@@ -1,0 +1,213 @@
+"""Staff who sign in with their site's identity provider, in one role at a time.
+
+A page for staff lies under `/staff/{site}/`, on a `PageRoute`, and begins with `staff_of`.
+"""
+
+import datetime as dt
+from contextlib import suppress
+from typing import Any, get_args
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+from msgspec import Struct, field
+
+from cds_service.audit.auditor import Auditor
+from cds_service.auth.tokens import read_bearer
+from cds_service.config import Site
+from cds_service.config.smart import SignIn
+from cds_service.errors import RefusalError
+from cds_service.hooks.audience import is_clinician
+from cds_service.logs import name_site
+from cds_service.pages.form import posted
+from cds_service.pages.render import page
+from cds_service.runtime import Runtime, runtime_of
+from cds_service.smart import flow
+from cds_service.smart.cookies import set_cookie
+from cds_service.smart.failures import TELL_IT, PageRoute, SignInError
+from cds_service.smart.oauth import Grant
+from cds_service.smart.registration import STAFF_CALLBACK_PATH, Role, scope_of, sign_in_of
+from cds_service.smart.sessions import Opened, check_csrf, open_session
+from cds_service.smart.vault import Locker, new_secret
+from mappings.fhir.resources import is_fetchable
+
+_AGAIN = "Open the page again from your bookmark or link."
+_DEV_SECRET = new_secret()
+
+router = APIRouter(route_class=PageRoute)
+
+
+class SignedIn(Struct, frozen=True):
+    """A sign-in as it is stored. It keeps none of the provider's tokens."""
+
+    user: str
+    until: dt.datetime
+    csrf: str = field(default_factory=new_secret)
+
+
+class Staff(Struct, frozen=True):
+    """Put `csrf` in each form, for `check_csrf`. `secret` is known to this browser alone."""
+
+    site: Site
+    role: Role
+    user: str
+    csrf: str
+    until: dt.datetime
+    secret: str
+
+    def __repr__(self) -> str:
+        return "Staff()"
+
+
+class _DetourError(SignInError):
+    """Not signed in yet: the answer is the way to the identity provider."""
+
+    def __init__(self, redirect: Response) -> None:
+        super().__init__(403, "Sign in", "You are not signed in.", _AGAIN)
+        self._redirect = redirect
+
+    def response(self, request: Request) -> Response:
+        return self._redirect
+
+
+async def staff_of(request: Request, role: Role) -> Staff:
+    """Whoever is signed in with this role. Anyone else is sent to sign in, and then back here."""
+    runtime, site = runtime_of(request), _site_of(request)
+    if runtime.settings.dev:
+        until = runtime.clock() + dt.timedelta(hours=1)
+        return Staff(site, role, "dev", "dev", until, _DEV_SECRET)
+    locker = _locker(runtime, site, role, request.cookies.get(role, ""))
+    sign_in = _sign_in(site)
+    if signed := await locker.get():
+        return Staff(site, role, signed.user, signed.csrf, signed.until, locker.secret)
+    if request.method != "GET":  # The pages' policy lets no form lead to another host.
+        raise SignInError(403, "This session has ended", "Nothing was changed.", _AGAIN)
+    back = f"{request.url.path}?{request.url.query}".removesuffix("?")
+    pending = flow.Pending(site=site.id, role=role, back=back[:2000])
+    scope = f"openid {scope_of(sign_in, role)}"
+    raise _DetourError(await flow.begin(runtime, site, pending, {"scope": scope}))
+
+
+def choose_site(request: Request, rest: str) -> Response:
+    """For a short address: leads to `/staff/{site}/{rest}`, asking which site if there are more."""
+    settings = runtime_of(request).settings
+    sites = [it.id for it in settings.sites if settings.dev or sign_in_of(it)]
+    links = [(f"/staff/{it}/{rest}", it) for it in sites]
+    if not links:
+        raise _not_set_up()
+    if len(links) == 1:
+        return RedirectResponse(links[0][0], 302)
+    text = "You will sign in with its identity provider."
+    return page("choose.html", title="Choose your organisation", text=text, links=links)
+
+
+async def open_patient(
+    request: Request, staff: Staff, patient: str, nodule: str | None = None
+) -> Response:
+    """Leads a navigator to a patient's page, which reads with the site's backend credentials.
+
+    Those can read any patient: call it from a form, after `check_csrf`, for one on the worklist.
+    The page's session ends with the navigator's.
+    """
+    runtime, site = runtime_of(request), staff.site
+    if staff.role != "navigator":
+        raise _lacks("navigator")
+    if not (site.backend and site.fhir_servers):
+        problem = "This site has no [sites.backend], with which to read the chart."
+        raise SignInError(409, "The chart cannot be opened here", problem, "Open it in the EHR.")
+    if not is_fetchable(f"Patient/{patient}"):
+        raise SignInError(400, "There is no such patient", "That is not a FHIR id.", _AGAIN)
+    opened = Opened(
+        site=site.id,
+        fhir_server=site.fhir_servers[0].rstrip("/"),
+        patient=patient,
+        user=staff.user,
+        access=None,
+        nodule=nodule,
+    )
+    parent = _locker(runtime, site, staff.role, staff.secret).digest
+    return await open_session(runtime, opened, staff.until, framed=False, parent=parent)
+
+
+@router.get(STAFF_CALLBACK_PATH)
+async def callback(request: Request) -> Response:
+    runtime = runtime_of(request)
+    site, pending, grant, claims, _ = await flow.finish(request, _AGAIN)
+    sign_in, role = _sign_in(site), next(it for it in get_args(Role) if it == pending.role)
+    named = flow.fhir_user(claims) if "fhirUser" in claims else None
+    user = named or ascii(claims["sub"])[1:-1]
+    is_allowed = is_clinician(user) and _has_role(sign_in, role, grant, claims)
+    await Auditor(runtime.ledger, site.id, user, runtime.clock).record(
+        "sign-in", f"Sign-in as {role}", outcome="ok" if is_allowed else "refused"
+    )
+    if not is_allowed:
+        raise _lacks(role)
+    lasts, locker = sign_in.session_minutes * 60, _locker(runtime, site, role, new_secret())
+    until = runtime.clock() + dt.timedelta(seconds=lasts)
+    await locker.put(SignedIn(user, until), until)
+    response = RedirectResponse(pending.back, 303, {"cache-control": "no-store"})
+    url = runtime.settings.public_url
+    set_cookie(response, role, locker.secret, f"/staff/{site.id}", lasts, url, framed=False)
+    flow.forget_state(request, response)
+    return response
+
+
+@router.post("/staff/{site}/sign-out")
+async def sign_out(request: Request) -> Response:
+    """Of every role, and of the patients' pages that were opened in them."""
+    runtime, site, form = runtime_of(request), _site_of(request), await posted(request)
+    lockers = {it: _locker(runtime, site, it, request.cookies.get(it, "")) for it in get_args(Role)}
+    if (asking := lockers.get(form.get("role"))) and (signed := await asking.get()):
+        check_csrf(signed, request, form.get("csrf", ""))
+        for locker in lockers.values():
+            await locker.empty()
+    elif any([await it.get() for it in lockers.values()]):
+        raise SignInError(403, "You are still signed in", "That page had timed out.", _AGAIN)
+    return page(
+        "message.html",
+        title="You are signed out",
+        problem="You may still be signed in with your organisation.",
+        remedy="On a shared computer, close the browser too.",
+    )
+
+
+def _has_role(sign_in: SignIn, role: Role, grant: Grant, claims: dict[str, Any]) -> bool:
+    """OAuth lets a reply leave out the scope that was asked for, but silence grants no role."""
+    granted: object = grant.scope
+    if granted is None:
+        with suppress(RefusalError):  # It came straight from the provider, and may be opaque.
+            told = read_bearer(f"Bearer {grant.access_token}").claims
+            granted = told.get("scope") or told.get("scp")
+    lists = [granted, *([claims.get(sign_in.roles_claim)] if sign_in.roles_claim else [])]
+    return all(scope_of(sign_in, role) in _words(it) for it in lists)
+
+
+def _words(value: object) -> list[object]:
+    return [*value.split()] if isinstance(value, str) else value if isinstance(value, list) else []
+
+
+def _locker(runtime: Runtime, site: Site, role: Role, secret: str) -> Locker[SignedIn]:
+    return Locker(runtime, SignedIn, f"{site.id} {role}", secret)
+
+
+def _site_of(request: Request) -> Site:
+    for site in runtime_of(request).settings.sites:
+        if site.id == request.path_params["site"]:
+            name_site(site.id)
+            return site
+    raise SignInError(404, "There is no such site", "The address is wrong.", _AGAIN)
+
+
+def _sign_in(site: Site) -> SignIn:
+    if sign_in := sign_in_of(site):
+        return sign_in
+    raise _not_set_up()
+
+
+def _not_set_up() -> SignInError:
+    problem = "The configuration has no [sites.identity.sign_in]."
+    return SignInError(403, "Sign-in is not set up", problem, TELL_IT)
+
+
+def _lacks(role: Role) -> SignInError:
+    problem = f"Your organisation has not given you the role of {role} in Nodule CDS."
+    return SignInError(403, "You do not have access", problem, "Ask your IT service desk for it.")
