@@ -53,8 +53,8 @@ class Pod:
     def url(self, port: str = "http") -> str:
         return f"http://127.0.0.1:{self.ports[port]}"
 
-    def exec(self, *command: str) -> str:
-        return run(*map(self._local, command), **self._options)
+    def exec(self, *command: str, stdin: str = "") -> str:
+        return run(*map(self._local, command), input=stdin, **self._options)
 
     def stop(self) -> None:
         self.process.terminate()

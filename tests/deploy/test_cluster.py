@@ -1,5 +1,6 @@
 """Installs, upgrades and rolls back on a real API server under `restricted`, and calls the pods."""
 
+import datetime as dt
 import json
 import re
 
@@ -7,16 +8,21 @@ import httpx
 import psycopg
 import pytest
 import yaml
+from starlette.responses import JSONResponse, Response
 
+from cds_service.auth.signing import jwk_set
+from tests import charts
 from tests.deploy.cluster import run_cluster
 from tests.deploy.node import Pod, run_node
 from tests.deploy.programs import CHART, ROOT, FailedError
-from tests.rigs.deployment import Deployment, hook_header
+from tests.rigs.deployment import Deployment, auditor_header, hook_header, key_of
+from tests.rigs.mock_ehr import BASE, MockEhr
 from tests.rigs.servers import wait_for
-from tests.rigs.service import PATIENT_VIEW
+from tests.rigs.service import PATIENT_VIEW, SITE
 
 NAME = "nodule-cds"
 LEDGER = "/var/lib/nodule-cds"
+RECALIBRATION = ROOT / "tests/scoring/model_files/recalibration.json"
 LOCAL_CODES = (
     "system,code,standard_system,standard_code\nurn:oid:1.2.3,TOB,http://loinc.org,72166-2\n"
 )
@@ -71,6 +77,29 @@ class Release:
         self.cluster.api.post(path, json=body).raise_for_status()
 
 
+class ExportingEhr(MockEhr):
+    """Its bulk export is ready at once."""
+
+    def _get(self, path: str, query: str, accept: str = "fhir+json") -> Response:
+        if path.endswith("$export"):
+            return Response(status_code=202, headers={"Content-Location": f"{self.base}/Patient/_"})
+        if path == "Patient/_":
+            kinds = {it["resourceType"] for it in self.resources.values()}
+            files = [{"type": it, "url": f"{self.base}/{it}/_file"} for it in kinds]
+            now = dt.datetime.now(dt.UTC).isoformat()
+            return JSONResponse(
+                {"transactionTime": now, "requiresAccessToken": True, "output": files}
+            )
+        if path.endswith("/_file"):
+            return Response("\n".join(map(json.dumps, self.all(path.partition("/")[0]))))
+        return super()._get(path, query, accept)
+
+    def _handle(self, seen, path: str, query: str, body: bytes) -> Response:
+        if seen.method == "DELETE":
+            return Response(status_code=202)
+        return super()._handle(seen, path.replace("Group/", "Patient/"), query, body)
+
+
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     with run_cluster(tmp_path_factory.mktemp("cluster")) as running:
@@ -90,6 +119,7 @@ def test_sqlite_through_upgrade_rollback_restore_and_uninstall(release):
     assert release.cards(first, "before")[0]["indicator"] == "warning"
     assert "nodule_cds_requests_total" in httpx.get(first.url("metrics") + "/metrics").text
     assert httpx.get(first.url() + "/metrics").status_code == 404
+    heads = first.exec("nodule-cds", "audit", "heads")
     first.exec("nodule-cds", "audit", "backup", f"{LEDGER}/backup.db")
 
     with pytest.raises(FailedError, match="pre-upgrade hooks failed"):
@@ -113,6 +143,7 @@ def test_sqlite_through_upgrade_rollback_restore_and_uninstall(release):
     [idle] = release.pods()
     assert third.process.poll() is not None
     idle.exec("sh", "-c", _documented("mkdir replaced"))
+    assert "Faults: 0" in idle.exec("nodule-cds", "audit", "verify", "--heads", "-", stdin=heads)
     release.helm("uninstall", NAME)
     release.pods(0)
 
@@ -120,6 +151,31 @@ def test_sqlite_through_upgrade_rollback_restore_and_uninstall(release):
     [restored] = release.pods()
     assert release.cards(restored, "before")[0]["indicator"] == "info"
     assert release.cards(restored, "after")[0]["indicator"] == "warning"
+
+
+def test_a_sweep_writes_to_the_ledger_that_the_service_has_open(release):
+    scan = charts.study("swept", dt.datetime.now(dt.UTC).date() - dt.timedelta(days=7))
+    ehr = ExportingEhr([charts.patient("swept"), scan, charts.nodule("swept", scan, 12)])
+    ehr.register(SITE, jwk_set(key_of(SITE)))
+    release.add_claim("work")
+    release.kubectl("create", "configmap", "models", f"--from-file=mayo.json={RECALIBRATION}")
+    with ehr.serve():
+        site = '[[sites]]\nbulk = { group = "all" }\nmodel_files = ["mayo.json"]'
+        config = release.config.replace(BASE, ehr.base).replace("[[sites]]", site)
+        release.kubectl(
+            "create", "secret", "generic", "own", f"--from-literal=config.toml={config}"
+        )
+        sweep = {"schedules": [{"site": SITE, "schedule": "@weekly", "claim": "work"}]}
+        release.apply(config="", configSecret="own", configMaps=["models"], sweep=sweep)
+        release.kubectl("create", "job", f"--from=cronjob/{NAME}-sweep-{SITE}", "now")
+        wait_for(lambda: ehr.count("export"), "the export", 120)
+        assert release.node.last("sweep").process.wait(120) == 0
+
+    [service] = release.pods()
+    url = f"{service.url()}/fhir/RiskAssessment?patient=swept"
+    found = httpx.get(url, headers=auditor_header(), timeout=60).json()["entry"]
+    assert any("mayo" in it["resource"]["method"]["coding"][0]["code"] for it in found)
+    assert "swept" in (release.node.last("sweep").mounts["/work"] / "worklist.csv").read_text()
 
 
 def test_the_manuals_values_give_replicas_on_postgres(release, postgres):

@@ -62,7 +62,7 @@ def test_the_demo_runs_from_a_wheel_and_from_a_git_url(tmp_path):
     assert not HEAVY & {it.name for it in home.glob("lib/*/site-packages/*")}
     for name, extra in EXTRAS.items():
         with pytest.raises(FailedError, match=f"(?s)Status 2:.*needs the `{extra}` extra"):
-            run(command, name, "--help", cwd=tmp_path)
+            run(command, name, wheel, wheel, cwd=tmp_path)  # Any files do: none is read.
     with pytest.raises(FailedError, match=r"(?s)Status 2:.*\[postgres\]"):
         run(command, "serve", "--dev", "--port=0", "--database=postgresql:///none", cwd=tmp_path)
 

@@ -25,11 +25,8 @@ spec:
     spec:
       backoffLimit: 3
       activeDeadlineSeconds: {{ mul $sweep.deadlineHours 3600 }}
-      {{- /* Status 1 is a sweep that finished in part. A retry would export everything again. */}}
       podFailurePolicy:
         rules:
-          - action: FailJob
-            onExitCodes: {containerName: sweep, operator: In, values: [1]}
           - action: Ignore
             onPodConditions: [{type: DisruptionTarget, status: "True"}]
       template:
@@ -59,7 +56,8 @@ spec:
                 - sweep
                 - {{ quote .site }}
                 - --workers={{ int $sweep.workers }}
-                - --work=/work/sweep
+                {{- /* A failure is retried, and after a finished sweep that would export again. */}}
+                - --allow-partial
                 - --out=/work/worklist.csv
                 {{- range .args }}
                 - {{ quote . }}
