@@ -1,4 +1,4 @@
-"""A synthetic bulk export: 50 resources a patient, in files by type, in no order of patients.
+"""A synthetic bulk export: 50 resources a patient, in shuffled files of 2,500 patients by type.
 
 Three patients in ten have a chest CT with a dictated report, and one in ten has a nodule in it.
 Half of those nodules are also coded, and a fifth were seen on an earlier scan too.

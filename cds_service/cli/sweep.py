@@ -84,11 +84,12 @@ def sweep(
     command again: it resumes.
     """
     work = (work or out.with_name(f"{out.name}.work")).resolve()
-    if out.is_relative_to(work):
-        raise click.UsageError("--out cannot be inside --work, which is emptied at the end.")
+    folder = Path(source).resolve()
+    if out.is_relative_to(work) or (folder.exists() and folder.is_relative_to(work)):
+        raise click.UsageError("SOURCE and --out cannot be inside --work, which is emptied.")
     try:
-        is_site = config and not site and not Path(source).is_dir()
-        files = None if is_site else _folder(Path(source), (out, work))
+        is_site = config and not site and not folder.is_dir()
+        files = None if is_site else _folder(folder, (out, work))
         if files and not site:
             _refuse("go with a site: add --site", "config", "database", "write_back", "export_url")
             plan: Plan = partial(_alone, files, _reader(as_of, local_codes), Policy(guideline))
@@ -99,9 +100,11 @@ def sweep(
             if restart:
                 clear(work)
             summary = _carry_out(plan, workers, scheduler, work, out)
-    except (SweepError, ClusterError, LocalCodesError, OSError) as error:
+    except (SweepError, ClusterError, LocalCodesError, OSError, KeyboardInterrupt) as error:
         kept = f"\nThe work so far is in {work}, and holds patient data. Run this again to resume."
-        raise StoppedError(printable(str(error)) + kept * _has_work(work)) from None
+        raise StoppedError(
+            printable(str(error) or "interrupted") + kept * _has_work(work)
+        ) from None
     _tell(summary, out)
     # A type that the export lacks is unknown, but nothing of it was refused.
     failed = summary.refused or summary.unread_reports or summary.unsent
@@ -122,7 +125,7 @@ def _has_work(work: Path) -> bool:
 def _folder(folder: Path, ours: tuple[Path, ...]) -> Export:
     if not folder.is_dir():
         raise SweepError(f"{folder} is not a folder. For a site of that id, add --config")
-    files = files_in(folder.resolve(), ours)
+    files = files_in(folder, ours)
     if not files:
         raise SweepError(f"{folder} holds no file that ends in {', '.join(SUFFIXES)}")
     oldest = min(it.stat().st_mtime for it in files)

@@ -9,6 +9,7 @@ again, so a job must be safe to repeat. A cluster's workers need this package at
 and any file that a job names at the same path.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -112,17 +113,18 @@ class _Local:
 
 def _pool() -> ProcessPoolExecutor:
     # Forking would copy the locks of this process's threads, held or not.
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent)
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare_worker)
 
 
-def _follow_parent() -> None:
-    """Ends a worker quietly on Ctrl-C, and when its parent is killed."""
+def _prepare_worker() -> None:
+    """A worker ends quietly on Ctrl-C, and when its parent is killed."""
 
     def watch() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)
 
+    gc.set_threshold(100_000)  # jobs make many objects and few cycles
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=watch, daemon=True).start()
 

@@ -7,14 +7,16 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from cds_service.cohort.sweep.results import Results, save_results
+from cds_service.cohort.sweep.results import Results, failed, save_results
 from cds_service.cohort.sweep.sift import Wanted
-from cds_service.cohort.sweep.spool import Batch, lines_of
+from cds_service.cohort.sweep.spool import Batch, lines_of, spool
 from cds_service.cohort.sweep.work import save
 from mappings.fhir.index import read_head
 from mappings.fhir.reader import Record
+from mappings.fhir.report_text import read_document
 from mappings.fhir.resources import DECODING_ERRORS, key_of
 from mappings.fhir.searches import Search
+from mappings.reports.reader import Reading
 from mappings.terminology import Concept, Terminology
 from mappings.worklist import rows_of
 from scoring.assess import assess
@@ -22,6 +24,8 @@ from scoring.care import Care
 from scoring.chart import Chart, Topic
 from scoring.follow_up import follow_up
 from scoring.policy import Policy
+
+_read_readings = msgspec.json.Decoder(dict[str, Reading]).decode
 
 
 class Reader(Struct, frozen=True):
@@ -45,23 +49,52 @@ class Read(Struct, frozen=True):
     found: dict[str, list[bytes]] | None = None
 
 
-def screen(spools: Path, folder: Path, reader: Reader, job: tuple[int, Batch]) -> Wanted:
-    """The patients whose leads show a nodule, or cannot all be read from the leads alone."""
+def screen(
+    leads: Path, charts: Path, folder: Path, reader: Reader, job: tuple[int, Batch]
+) -> Wanted:
+    """The patients whose leads show a nodule, or cannot all be read from the leads alone.
+
+    The readings of their reports go among the spools of `charts`, so that none is parsed twice.
+    """
     number, batch = job
     wanted = Wanted()
-    for patient, leads in lines_of(spools, batch).items():
-        record = Record(patient, leads, as_of=reader.as_of, terminology=reader.terminology)
-        chart, missing = record.chart(), record.missing_references()
-        missing += [key_of(url) for document in record.documents() for url in document.urls]
-        if chart.findings or chart.unread_reports or chart.problems or missing:
-            wanted.patients.add(patient)
-            for reference in dict.fromkeys(missing):
-                wanted.references.setdefault(reference, []).append(patient)
+    with spool(charts, -1 - number) as keep:
+        for patient, lines in lines_of(leads, batch).items():
+            try:
+                suspicion = _suspicion(patient, lines, reader)
+            except Exception:  # the full read meets it again, and lists it
+                suspicion = {}, []
+            if suspicion:
+                readings, missing = suspicion
+                wanted.patients.add(patient)
+                keep(patient, msgspec.json.encode(readings))
+                for reference in dict.fromkeys(missing):
+                    wanted.references.setdefault(reference, []).append(patient)
     return save(folder / f"{number}.json", wanted)
 
 
+def _suspicion(
+    patient: str, leads: list[bytes], reader: Reader
+) -> tuple[dict[str, Reading], list[str]] | None:
+    """The reports' readings, and `Type/id` of what the leads refer to. None if all is clear."""
+    record = Record(patient, leads, as_of=reader.as_of, terminology=reader.terminology)
+    documents = record.documents()
+    readings = {it.key: read_document(it) for it in documents}
+    chart, missing = record.chart(readings=readings), record.missing_references()
+    missing += [key_of(url) for document in documents for url in document.urls]
+    in_doubt = chart.findings or chart.unread_reports or chart.problems or missing
+    return (readings, missing) if in_doubt else None
+
+
 def read_batch(spools: Path, reader: Reader, job: tuple[int, Batch]) -> list[Read]:
-    return [_read(patient, lines, reader) for patient, lines in lines_of(spools, job[1]).items()]
+    lines, reads = lines_of(spools, job[1]), []
+    for patient, places in job[1]:
+        screened = places[0][0] < 0  # the screen's spools have negative numbers, and come first
+        try:
+            reads.append(_read(patient, lines[patient], screened, reader))
+        except Exception as error:
+            reads.append(Read(failed(patient, error), Care(complete=False), None))
+    return reads
 
 
 def assess_batch(
@@ -71,13 +104,17 @@ def assess_batch(
     results = Results()
     now = dt.datetime.combine(reader.as_of, dt.time(12), dt.UTC)
     for read in read_batch(spools, reader, job):
-        assessment = assess(read.chart, (), policy, reader.as_of)
-        statuses = follow_up(assessment, read.care, (), now, policy)
-        results.add(read.chart, rows_of(assessment, statuses, read.care, reader.as_of))
+        try:
+            assessment = assess(read.chart, (), policy, reader.as_of)
+            statuses = follow_up(assessment, read.care, (), now, policy)
+            results.add(read.chart, rows_of(assessment, statuses, read.care, reader.as_of))
+        except Exception as error:
+            results.add(failed(read.chart.patient, error), [])
     save_results(folder, job[0], results)
 
 
-def _read(patient: str, lines: list[bytes], reader: Reader) -> Read:
+def _read(patient: str, lines: list[bytes], screened: bool, reader: Reader) -> Read:
+    known = _read_readings(lines.pop(0)) if screened else {}
     record = Record(patient, lines, as_of=reader.as_of, terminology=reader.terminology)
     documents = record.documents()
     resource = next((it for it in lines if b'"Patient"' in it and _type_of(it) == "Patient"), None)
@@ -92,7 +129,8 @@ def _read(patient: str, lines: list[bytes], reader: Reader) -> Read:
         unread.update(["findings"] if unfetched else [])
         found = {key: it for key, it in found.items() if key not in lacking}
     care = record.care(complete=not any(reader.searches[key].care for key in lacking))
-    return Read(record.chart(unread=unread), care, resource, found)
+    readings = {it.key: known.get(it.key) or read_document(it) for it in documents}
+    return Read(record.chart(unread=unread, readings=readings), care, resource, found)
 
 
 def _type_of(line: bytes) -> str:

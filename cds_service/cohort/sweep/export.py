@@ -28,6 +28,8 @@ from mappings.fhir.resources import DECODING_ERRORS, TYPES
 
 # After this long, a request whose answer we never saw no longer stands in the way of another.
 UNANSWERED_LASTS = dt.timedelta(hours=24)
+# After this long, an export is too old to take up, so a schedule cannot stay stuck on it.
+EXPORT_LASTS = dt.timedelta(days=14)
 MAX_POLL_SECONDS = 300
 MAX_MANIFEST_PAGES = 10_000
 EXPIRED = (400, 401, 403, 404, 410)  # what stores answer to a signed link that has lapsed
@@ -41,6 +43,7 @@ class _State(Struct):
     asked_at: dt.datetime
     status_url: str | None = None
     files: list[str] | None = None  # once all are downloaded
+    taken: dt.datetime | None = None
     freed: bool = False
 
 
@@ -94,7 +97,8 @@ async def export(connection: Connection, work: Path, status_url: str | None = No
         finally:
             if not any(folder.iterdir()):
                 folder.rmdir()
-    return Export([folder / it for it in state.files or ()], state.asked_at, frozenset(types))
+    files = [folder / it for it in state.files or ()]
+    return Export(files, state.taken or state.asked_at, frozenset(types))
 
 
 class _Job:
@@ -105,6 +109,9 @@ class _Job:
     async def start(self, request: str, status_url: str | None) -> _State:
         now = dt.datetime.now(dt.UTC)
         state = load(self._file, _State)
+        if state and now - state.asked_at > EXPORT_LASTS:
+            state = None
+            clear(self._folder)
         if state and state.request != request:
             raise SweepError("the work folder holds another export: give --restart to drop it")
         if status_url and not (state and state.status_url == status_url):
@@ -203,7 +210,7 @@ class _Job:
         ]
         with suppress(ValueError):
             taken = dt.datetime.fromisoformat(pages[0].transaction_time)
-            state.asked_at = min(state.asked_at, taken.replace(tzinfo=taken.tzinfo or dt.UTC))
+            state.taken = min(state.asked_at, taken.replace(tzinfo=taken.tzinfo or dt.UTC))
         paths = [self._folder / _name(number, file) for number, (file, _) in enumerate(listed)]
         todo = [(path, *it) for path, it in zip(paths, listed, strict=True) if not path.exists()]
         for left in self._folder.glob(".*.part"):

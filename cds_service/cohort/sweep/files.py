@@ -1,6 +1,7 @@
 """An export's NDJSON files, cut into pieces that workers can read side by side."""
 
 import gzip
+import io
 import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -60,12 +61,11 @@ def blocks(piece: Piece) -> Iterator[list[bytes]]:
             elif file.read(3) != b"\xef\xbb\xbf":
                 file.seek(0)
             while block := file.read(BLOCK_BYTES if piece.zipped else _room(piece, file.tell())):
-                lines = block.split(b"\n")
-                if last := lines.pop():
-                    rest = file.readline(MAX_LINE_BYTES)
-                    if len(rest) == MAX_LINE_BYTES:
+                lines = io.BytesIO(block).readlines()  # much faster than `split`
+                if not block.endswith(b"\n"):
+                    lines[-1] += file.readline(MAX_LINE_BYTES)
+                    if len(lines[-1]) > MAX_LINE_BYTES:
                         raise DamagedError(f"has a line of over {MAX_LINE_BYTES // 2**20} MiB")
-                    lines.append(last + rest.removesuffix(b"\n"))
                 yield lines
     except (EOFError, gzip.BadGzipFile, zlib.error):
         raise DamagedError("is a gzip file that is cut short or damaged") from None

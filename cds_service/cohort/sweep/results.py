@@ -1,5 +1,6 @@
 """What a sweep found, as it is kept for each batch and summed up at the end."""
 
+import datetime as dt
 from pathlib import Path
 from typing import get_args
 
@@ -8,7 +9,8 @@ from msgspec import Struct
 
 from cds_service.cohort.sweep.work import save, written
 from mappings.worklist import Row, priority
-from scoring.chart import Chart
+from scoring.care import day_in_words
+from scoring.chart import Chart, Problem, Topic
 from scoring.follow_up import State
 
 
@@ -18,6 +20,12 @@ class Trouble(Struct, frozen=True, array_like=True):
     patient: str
     place: str
     problem: str
+
+
+def failed(patient: str, error: Exception) -> Chart:
+    """A fault of ours on one chart must not cost everyone's rows. Its text may quote a chart."""
+    problem = Problem(f"Patient/{patient}", f"Not assessed: {type(error).__name__} in Nodule CDS")
+    return Chart(patient, unread=tuple(sorted(get_args(Topic))), problems=(problem,))
 
 
 class Results(Struct):
@@ -55,9 +63,11 @@ class Tally(Struct):
 class Summary(Struct):
     """`lacking` names the resource types that are unknown. `bad_lines` cite the first few.
 
+    With `lacks_findings`, one of those types can show a nodule.
     `listed` counts the lines of the list of problems.
     """
 
+    taken: dt.datetime
     patients: int = 0
     resources: int = 0
     with_nodules: int = 0
@@ -66,19 +76,21 @@ class Summary(Struct):
     refused: int = 0
     unread_reports: int = 0
     lacking: list[str] = []
+    lacks_findings: bool = False
     bad_lines: list[str] = []
     listed: int = 0
     unsent: int = 0
 
     @property
     def partial(self) -> bool:
-        return bool(self.refused or self.unread_reports or self.lacking or self.incomplete)
+        return bool(self.refused or self.unread_reports or self.lacks_findings or self.incomplete)
 
     def notes(self) -> list[str]:
         """In words, and without any patient's data."""
         states = [f"{self.states[it]:,} {it}" for it in get_args(State) if it in self.states]
         notes = [
-            f"Read {self.resources:,} resources of {self.patients:,} patients.",
+            f"Read {self.resources:,} resources of {self.patients:,} patients, "
+            f"exported on {day_in_words(self.taken.date())}.",
             f"Patients with a nodule: {self.with_nodules:,}."
             + f" Nodules: {', '.join(states)}." * bool(states),
         ]

@@ -76,7 +76,7 @@ class Sweep:
         spools = self._folder("charts")
         pieces = [it for it in pieces if self._holds_charts(it[0])]
         self._complete(
-            partial(sift.find_charts, spools, wanted), pieces, spools, ".index", "Sifting"
+            partial(sift.find_charts, leads, spools, wanted), pieces, spools, ".index", "Sifting"
         )
 
     def assess(self, policy: Policy) -> None:
@@ -92,7 +92,11 @@ class Sweep:
 
     def sum_up(self) -> Summary:
         types = sum((Counter(it.types) for it in self._sifted), Counter[str]())
-        summary = Summary(types["Patient"], types.total(), lacking=self._lacking)
+        summary = Summary(
+            self._export.taken, types["Patient"], types.total(), lacking=self._lacking
+        )
+        unread = (self._reader.searches[key].topics for key in self._reader.lacking)
+        summary.lacks_findings = any("findings" in it or "conditions" in it for it in unread)
         summary.listed = len(self._lacking)
         summary.refused = sum(it.refused + bool(it.damage) for it in self._sifted)
         for trouble in self._bad_lines():
@@ -112,7 +116,7 @@ class Sweep:
 
     def _screen(self, leads: Path, known: Collection[str]) -> Wanted:
         folder = self._folder("screened")
-        screen = partial(charts.screen, leads, folder, self._reader)
+        screen = partial(charts.screen, leads, self._folder("charts"), folder, self._reader)
         self._complete(screen, batches(leads), folder, ".json", "Screening")
         wanted = Wanted(set(known))
         for batch in _loaded(folder, Wanted):

@@ -1,20 +1,20 @@
-"""The two passes over an export, a piece at a time. Both decode only the head of a line."""
+"""The two passes over an export, a piece at a time. Only the head of a line is decoded, once."""
 
 import re
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from functools import lru_cache
+from itertools import compress
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from cds_service.cohort.sweep.files import DamagedError, Piece, blocks
-from cds_service.cohort.sweep.leads import lead_filter, read_line
-from cds_service.cohort.sweep.spool import spool
-from cds_service.cohort.sweep.work import save
-from mappings.fhir.index import Head, read_head
+from cds_service.cohort.sweep.leads import Line, lead_filter, read_line
+from cds_service.cohort.sweep.spool import Keep, spool
+from cds_service.cohort.sweep.work import SweepError, save, written
+from mappings.fhir.index import Head
 from mappings.fhir.resources import DECODING_ERRORS, TYPES, explain
 from mappings.terminology import Terminology
 
@@ -59,51 +59,57 @@ class _Outcome(Struct):
 
 
 def find_leads(folder: Path, terminology: Terminology, job: tuple[int, Piece]) -> Sifted:
-    """The first pass: count everything, and spool what could show a nodule."""
+    """The first pass: spool what could show a nodule, and note whose each line is."""
     number, piece = job
-    sifted = Sifted()
-    with spool(folder, number) as keep:
+    sifted, types, is_lead = Sifted(), Counter[str](), lead_filter(terminology)
+    with spool(folder, number) as keep, written(folder / f"{number}.owners") as file:
         try:
-            _find_leads(piece, terminology, sifted, keep)
+            for lines in blocks(piece):
+                kinds, owners = _sift(lines, is_lead, sifted, keep)
+                file.write(msgspec.json.encode(owners) + b"\n")
+                types.update(kinds)
+                sifted.lines += len(lines)
         except DamagedError as error:
             sifted.damage = str(error)
+    sifted.types = dict(types)
     return save(folder / f"{number}.json", sifted)
 
 
-def _find_leads(
-    piece: Piece, terminology: Terminology, sifted: Sifted, keep: Callable[[str, bytes], None]
-) -> None:
-    is_lead, types = lead_filter(terminology), Counter[str]()
-    sifted.types = types
-    for lines in blocks(piece):
-        kinds = []
-        for number, line in enumerate(lines, sifted.lines + 1):
-            try:
-                head = read_line(line)
-            except DECODING_ERRORS as error:
-                _refuse_line(sifted, number, line, error, piece)
-                continue
-            kinds.append(kind := head.resource_type)
-            if kind not in TYPES:
-                _note_other(sifted, number, line, kind)
-            elif is_lead(head, line):
-                _keep_lead(sifted, number, line, head, keep)
-        sifted.lines += len(lines)
-        types.update(kinds)
+def _sift(
+    lines: list[bytes], is_lead: Callable[[Line, bytes], bool], sifted: Sifted, keep: Keep
+) -> tuple[list[str], list[str]]:
+    """The type of each resource, and for each line its patient, or else its `Type/id`."""
+    kinds: list[str] = []
+    owners: list[str] = []
+    for line in lines:
+        try:
+            head = read_line(line)
+        except DECODING_ERRORS as error:
+            owners.append(_refuse_line(sifted, sifted.lines + len(owners) + 1, line, error))
+            continue
+        kinds.append(kind := head.resource_type)
+        if kind not in TYPES:
+            owners.append("")
+            _note_other(sifted, sifted.lines + len(owners), line, kind)
+            continue
+        # `owner` would be a third of this loop's work, so the usual form of a subject skips it.
+        prefix, _, owner = getattr(head.subject, "reference", "").partition("/")
+        if prefix != "Patient" or not owner or "/" in owner or head.patient is not None:
+            owner = head.owner() or f"{kind}/{head.id}"
+        owners.append(owner)
+        if is_lead(head, line):
+            _keep_lead(sifted, sifted.lines + len(owners), line, head, keep)
+    return kinds, owners
 
 
-def _refuse_line(sifted: Sifted, number: int, line: bytes, error: Exception, piece: Piece) -> None:
+def _refuse_line(sifted: Sifted, number: int, line: bytes, error: Exception) -> str:
+    """The patient that it seems to name, whose chart is to show that something was refused."""
     if line.strip():
         sifted.refuse(number, f"is not a FHIR resource: {explain(error)}")
-        if "truncated" in str(error) and _ends_file(piece, line):
+        if not line.endswith(b"\n") and "truncated" in str(error):
             sifted.damage = "ends in the middle of a line"
-
-
-def _ends_file(piece: Piece, line: bytes) -> bool:
-    """Whether a file was cut off in this line. A gzip file tells that by itself."""
-    with Path(piece.path).open("rb") as file:
-        file.seek(max(0, Path(piece.path).stat().st_size - len(line)))
-        return file.read() == line
+    named = _NAMED_PATIENT.search(line)
+    return named[1].decode() if named else ""
 
 
 def _note_other(sifted: Sifted, number: int, line: bytes, kind: str) -> None:
@@ -119,9 +125,7 @@ def _note_other(sifted: Sifted, number: int, line: bytes, kind: str) -> None:
             sifted.refuse(number, "is the server's report of an error in the export")
 
 
-def _keep_lead(
-    sifted: Sifted, number: int, line: bytes, head: Head, keep: Callable[[str, bytes], None]
-) -> None:
+def _keep_lead(sifted: Sifted, number: int, line: bytes, head: Head, keep: Keep) -> None:
     patient = head.owner()
     if not patient:
         sifted.refuse(number, "could show a nodule, and names no patient")
@@ -131,30 +135,22 @@ def _keep_lead(
         keep(patient, line)
 
 
-def find_charts(folder: Path, wanted_file: Path, job: tuple[int, Piece]) -> None:
+def find_charts(leads: Path, folder: Path, wanted_file: Path, job: tuple[int, Piece]) -> None:
     """The second pass: spool all that the wanted patients' charts hold, whatever its code."""
     number, piece = job
-    wanted = _wanted(wanted_file, wanted_file.stat().st_mtime_ns)
-    patients = wanted.patients
-    with spool(folder, number) as keep, suppress(DamagedError):  # the first pass reported it
-        for lines in blocks(piece):
-            for line in lines:
-                try:
-                    head = read_head(line)
-                except DECODING_ERRORS:
-                    # Its patient's reader is to learn that something was refused.
-                    named = _NAMED_PATIENT.search(line)
-                    if named and (name := named[1].decode()) in patients:
-                        keep(name, line)
-                    continue
-                patient = head.owner()
-                if patient is None:
-                    for name in wanted.references.get(f"{head.resource_type}/{head.id}", ()):
-                        keep(name, line)
-                elif patient in patients and head.resource_type in TYPES:
+    takers = _takers(wanted_file, wanted_file.stat().st_mtime_ns)
+    with spool(folder, number) as keep, (leads / f"{number}.owners").open("rb") as file:
+        # The notes end before any damage, which the first pass has reported.
+        for noted, lines in zip(file, blocks(piece), strict=False):
+            owners = msgspec.json.decode(noted)
+            if len(owners) != len(lines):
+                raise SweepError(f"{piece.path} has changed during the sweep")
+            for owner, line in compress(zip(owners, lines, strict=True), map(takers.get, owners)):
+                for patient in takers[owner]:
                     keep(patient, line)
 
 
 @lru_cache(maxsize=1)
-def _wanted(path: Path, _version: int) -> Wanted:
-    return msgspec.json.decode(path.read_bytes(), type=Wanted)
+def _takers(path: Path, _version: int) -> dict[str, list[str]]:
+    wanted = msgspec.json.decode(path.read_bytes(), type=Wanted)
+    return wanted.references | {patient: [patient] for patient in wanted.patients}

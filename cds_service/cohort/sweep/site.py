@@ -15,7 +15,7 @@ from cds_service.cohort.sweep import recording
 from cds_service.cohort.sweep.charts import Read, Reader
 from cds_service.cohort.sweep.export import export
 from cds_service.cohort.sweep.recording import Swept
-from cds_service.cohort.sweep.results import Results, Trouble, save_results
+from cds_service.cohort.sweep.results import Results, Trouble, failed, save_results
 from cds_service.cohort.sweep.run import Export, Sweep
 from cds_service.cohort.sweep.server import Connection
 from cds_service.cohort.sweep.work import SweepError
@@ -125,14 +125,19 @@ class _Patients:
         return results
 
     async def _take(self, read: Read, results: Results) -> None:
-        async with self._slots:
-            if read.found is not None:
-                read = await self._fetched(read, read.found, results) or read
-            swept = await self._record(read)
-            live = await self._fetched(read, {}, results) if swept.outdated else None
-            if live:
-                read, swept = live, await self._record(live, live=True)
-        results.add(read.chart, swept.rows)
+        try:
+            async with self._slots:
+                if read.found is not None:
+                    read = await self._fetched(read, read.found, results) or read
+                swept = await self._record(read)
+                live = await self._fetched(read, {}, results) if swept.outdated else None
+                if live:
+                    read, swept = live, await self._record(live, live=True)
+            results.add(read.chart, swept.rows)
+        except LedgerUnavailableError:
+            raise
+        except Exception as error:
+            results.add(failed(read.chart.patient, error), [])
 
     async def _fetched(
         self, read: Read, found: dict[str, list[bytes]], results: Results

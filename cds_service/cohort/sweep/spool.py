@@ -1,6 +1,8 @@
-"""Lines put aside for their patients. An index says where each lies, and only that is sorted."""
+"""Lines put aside for their patients. An index says where they lie, and only that is sorted."""
 
+import io
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
@@ -8,22 +10,39 @@ from pathlib import Path
 
 from cds_service.cohort.sweep.work import written
 
-Place = tuple[int, int, int]  # the spool's number, and the line's offset and length
+# Lines wait in memory, so that those of one patient lie together and take one row of the index.
+HELD_BYTES = 16 * 2**20
+
+Keep = Callable[[str, bytes], object]
+Place = tuple[int, int, int]  # the spool's number, and the offset and length of some lines
 Batch = list[tuple[str, list[Place]]]  # by patient
 
 
 @contextmanager
-def spool(folder: Path, number: int) -> Iterator[Callable[[str, bytes], None]]:
+def spool(folder: Path, number: int) -> Iterator[Keep]:
     """A function that keeps a line for a patient, whose id must be printable."""
-    with written(folder / f"{number}.index") as index, written(folder / f"{number}.lines") as lines:
-        offset = 0
+    held: defaultdict[str, list[bytes]] = defaultdict(list)
+    size = 0
+    with written(folder / f"{number}.index") as index, written(folder / f"{number}.lines") as file:
+
+        def flush() -> None:
+            offset = file.tell()
+            for patient, lines in held.items():
+                length = file.write(b"".join(lines))
+                index.write(b"%b\t%d\t%d\t%d\n" % (patient.encode(), number, offset, length))
+                offset += length
+            held.clear()
 
         def keep(patient: str, line: bytes) -> None:
-            nonlocal offset
-            index.write(b"%b\t%d\t%d\t%d\n" % (patient.encode(), number, offset, len(line)))
-            offset += lines.write(line)
+            nonlocal size
+            held[patient].append(line if line[-1:] == b"\n" else line + b"\n")
+            size += len(line)
+            if size > HELD_BYTES:
+                flush()
+                size = 0
 
         yield keep
+        flush()
 
 
 def lines_of(folder: Path, batch: Batch) -> dict[str, list[bytes]]:
@@ -32,7 +51,6 @@ def lines_of(folder: Path, batch: Batch) -> dict[str, list[bytes]]:
     wanted = sorted((*place, patient) for patient, places in batch for place in places)
     for number, places in groupby(wanted, key=lambda it: it[0]):
         with (folder / f"{number}.lines").open("rb", buffering=0) as file:
-            descriptor = file.fileno()
             for _, offset, length, patient in places:
-                found[patient].append(os.pread(descriptor, length, offset))
+                found[patient] += io.BytesIO(os.pread(file.fileno(), length, offset))
     return found

@@ -53,7 +53,7 @@ def written(path: Path) -> Iterator[BinaryIO]:
     """A private file that takes its name only once it is complete and on the disk."""
     descriptor, name = tempfile.mkstemp(".part", f".{path.name}.", path.parent)
     try:
-        with os.fdopen(descriptor, "wb") as file:
+        with os.fdopen(descriptor, "wb", 2**18) as file:
             yield file
             file.flush()
             os.fsync(descriptor)
