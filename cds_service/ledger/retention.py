@@ -11,7 +11,7 @@ from cds_service.ledger.schema import chains, outbox, records, risks, to_micros
 from cds_service.ledger.statements import Cursor
 
 # The actions of those who inspect the ledger. Their looks are not care, and keep no patient in it.
-AUDITS = ("read", "search", "export", "story", "replay", "outbox")
+AUDITS = ("read", "search", "export", "story", "replay", "outbox", "validate")
 _IS_AUDIT = (records.c.kind == "access") & or_(
     *(records.c.summary.startswith(f'{{"action":"{it}",') for it in AUDITS)
 )

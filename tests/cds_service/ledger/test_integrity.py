@@ -103,7 +103,7 @@ async def test_an_auditors_look_does_not_restart_retention_but_a_clinicians_does
     for patient in ("audited", "seen"):
         await visit(ledger, chart_of(patient), write_back="off")
     auditor = Auditor(ledger, SITE, "auditor", lambda: later)
-    for action in ("read", "search", "export", "story", "replay", "outbox"):
+    for action in ("read", "search", "export", "story", "replay", "outbox", "validate"):
         await auditor.record(action, "A look", ["audited", "seen"])
     await visit(ledger, chart_of("seen"), write_back="off", now=later)
     assert purge(ledger.database, SITE, NOW + YEAR, USER, later) == 1
