@@ -179,6 +179,7 @@ MEASURED: dict[str, Spec] = {
     "measured_volume_mm3": _number("Volume of the mask", "mm³", 0, 1e8),
     "measured_solid_part_mm": _number("Solid part of the mask", "mm", 0, 1000),
     "measured_solid_volume_mm3": _number("Solid volume of the mask", "mm³", 0, 1e8),
+    "slice_mm": _number("Slice thickness", "mm", 0, 50),
     "lung_volume_l": _number("Lung volume", "L", 0.1, 20),
     "carina_left_mm": _number("Distance left of the carina", "mm", -500, 500),
     "carina_posterior_mm": _number("Distance behind the carina", "mm", -500, 500),

@@ -66,7 +66,9 @@ def by_lasso(rows: Rows, columns: Columns) -> Columns:
     standard = (values - values.mean(axis=0)) / values.std(axis=0)
     splits = [(np.flatnonzero(~it), np.flatnonzero(it)) for it in folds_of(rows, LASSO_FOLDS)]
     strength = np.abs(standard.T @ (rows.outcome - rows.outcome.mean())) / len(standard)
-    penalties = np.geomspace(1, 0.01, 20) * max(strength.max(), 1e-9)
+    # With more features than rows, the lightest penalties only fit noise, and take the longest.
+    lightest = 0.05 if len(columns) > len(standard) else 0.01
+    penalties = np.geomspace(1, lightest, 20) * max(strength.max(), 1e-9)
     with warnings.catch_warnings():
         # Nearly identical features trade weight for ever, and either will do.
         warnings.simplefilter("ignore", ConvergenceWarning)

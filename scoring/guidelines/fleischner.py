@@ -8,6 +8,7 @@ from scoring.guidelines.advice import (
     Advice,
     Guideline,
     benign,
+    doubles_fast,
     finished,
     followed_for,
     had_pet,
@@ -27,6 +28,8 @@ LOW_RISK, HIGH_RISK = 0.05, 0.65
 # The ACCP allows surveillance after a negative PET below "30 to 40%". We take the lower end.
 LOW_RISK_AFTER_PET = 0.30
 _INSIDE_A_BOUND_MM = 0.1
+# Ours: a nodule of 6 mm doubles its volume before it has grown by 2 mm.
+_DOUBLING = Advice(("ct",), "Volume doubling time of 400 days or less: CT at 3 months", (3, 3))
 _RISK_FACTORS = ("spiculated", "emphysema", "fibrosis", "family_lung_cancer", "carcinogen_exposure")
 
 
@@ -36,9 +39,10 @@ def advise(case: Case) -> Advice:
     if group := _not_covered(case):
         rule = f"Fleischner does not cover {group}: specialist review"
         return Advice(("specialist",), rule, covered=False)
-    if case["composition"] == "solid":
-        return _solid(case)
-    return _subsolid(case)
+    if case["composition"] != "solid":
+        return _subsolid(case)
+    advice = _solid(case)
+    return max(advice, _DOUBLING, key=lambda it: it.urgency) if doubles_fast(case) else advice
 
 
 def _not_covered(case: Case) -> str | None:
@@ -88,7 +92,7 @@ def _solid(case: Case) -> Advice:
         if case["cancer_history"]:
             rule = "Perifissural nodule after a cancer: consider CT at 6–12 months"
             return next_ct(case, rule, (6, 12), optional_from=0)
-        return nothing("Typical perifissural nodule: no follow-up")
+        return finished(case, "Typical perifissural nodule: no follow-up")
     if case["partial_scan"] and not case["days_followed"] and not had_pet(case):
         return _on_a_partial_scan(band)
     if band == "large":
@@ -109,7 +113,7 @@ def _small_solid(case: Case) -> Advice:
     if _high_risk(case):
         rule = "Solid, under 6 mm, high risk: optional CT at 12 months"
         return next_ct(case, rule, (12, 12), optional_from=0)
-    return nothing("Solid, under 6 mm, low risk: no routine follow-up")
+    return finished(case, "Solid, under 6 mm, low risk: no routine follow-up")
 
 
 def _medium_solid(case: Case) -> Advice:
@@ -168,7 +172,7 @@ def _small_subsolid(case: Case) -> Advice:
     if case["composition"] == "ground-glass" and (case["spiculated"] or case["vacuole"]):
         rule = "Suspicious ground-glass, under 6 mm: consider CT at 2 and 4 years"
         return next_ct(case, rule, *later, optional_from=0)
-    return nothing("Single subsolid, under 6 mm: no routine follow-up")
+    return finished(case, "Single subsolid, under 6 mm: no routine follow-up")
 
 
 def _ground_glass(case: Case) -> Advice:
@@ -205,7 +209,7 @@ def _to_year_five(case: Case, rule: str, first: tuple[int, int], every: int) -> 
 FLEISCHNER = Guideline(
     "fleischner-2017",
     "Fleischner 2017",
-    "1",
+    "2",
     "MacMahon et al., Radiology 2017;284:228; Gould et al., Chest 2013;143:e93S",
     advise,
     (LOW_RISK, HIGH_RISK),

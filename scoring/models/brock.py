@@ -1,5 +1,7 @@
 """The four columns of the paper's Table 2."""
 
+from scoring.case import Case
+from scoring.facts import ends_of
 from scoring.models.model import Model, Term, by_value, if_present, per_unit
 from scoring.models.population import (
     age_outside,
@@ -9,6 +11,8 @@ from scoring.models.population import (
     size_outside,
     where,
 )
+
+_MANY_NODULES = 10  # ours
 
 
 def _size(weight: float) -> Term:
@@ -25,7 +29,18 @@ def _upper_lobe(weight: float) -> Term:
     return by_value("lobe", dict.fromkeys(("RUL", "LUL", "lingula"), weight))
 
 
+def _many_nodules(case: Case) -> str | None:
+    count = ends_of(case.facts.get("nodule_count"))
+    if not count or count[1] <= _MANY_NODULES:
+        return None
+    return (
+        f"Every further nodule lowers this risk, without limit: above {_MANY_NODULES} nodules "
+        "it may be far too low (our caution, not the paper's)"
+    )
+
+
 def _brock(model_id: str, name: str, column: str, intercept: float, *terms: Term) -> Model:
+    counts = any("nodule_count" in term.inputs for term in terms)
     return Model(
         id=model_id,
         name=name,
@@ -42,6 +57,7 @@ def _brock(model_id: str, name: str, column: str, intercept: float, *terms: Term
             age_outside(50, 75),
             where("adenopathy", True, "Not meant for patients with adenopathy"),
             where("perifissural", True, "No perifissural nodule in its sample was malignant"),
+            *([_many_nodules] if counts else []),
         ),
     )
 

@@ -23,6 +23,12 @@ def _lacking(part: str) -> tuple[Check, ...]:
     return (lambda case: reason, no_size)
 
 
+def _slices_over(most_mm: float) -> Check:
+    """Texture changes with the thickness of the slices, whatever they are resampled to."""
+    sentence = f"Not derived on slices over {most_mm:g} mm"
+    return lambda case: sentence if round(case.get("slice_mm", 0), 2) > most_mm else None
+
+
 def _not_screened(case: Case) -> str | None:
     return None if case.get("setting") == "screening" else "Its paper studied screening CT"
 
@@ -72,7 +78,7 @@ NOMOGRAM = Model(
     intercept=0,
     terms=(),
     needs=_lacking("the intercept or the forest behind its Rad-score"),
-    excludes=_OF_THE_NOMOGRAM,
+    excludes=(*_OF_THE_NOMOGRAM, _slices_over(1.25)),
     caveats=(not_solitary,),
 )
 
@@ -87,7 +93,7 @@ LIBRA = Model(
     intercept=0,
     terms=(),
     needs=_lacking("the intercept or the principal components"),
-    excludes=(size_outside("long_axis_mm", 5, 30), benign_calcification),
+    excludes=(size_outside("long_axis_mm", 5, 30), benign_calcification, _slices_over(2.5)),
     caveats=(where("setting", "screening", "Its paper left out nodules found by screening"),),
 )
 

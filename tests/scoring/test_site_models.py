@@ -120,6 +120,15 @@ def test_each_paper_keeps_its_population():
     assert (child.reason, child.about.name) == ("No model scores a child", "LIBRA, site fit")
 
 
+@pytest.mark.parametrize(
+    ("slice_mm", "scoring"), [(1.2501, ["libra", "nomogram"]), (2.5, ["libra"]), (5, [])]
+)
+def test_radiomics_of_slices_thicker_than_the_papers_are_not_scored(slice_mm, scoring):
+    scores = scored(mask(values=MASK.values | {"slice_mm": slice_mm})).scores
+    assert [it for it in ("libra", "nomogram") if scores[it].probability] == scoring
+    assert scores["geospatial"].probability
+
+
 def test_without_a_file_there_are_only_the_printed_odds_ratios():
     nodule = scored(models=(FILES["libra"],))
     found = {it.id: it for it in unfitted(nodule)}

@@ -117,8 +117,9 @@ def _notes(kind: type[Refit], rows: Rows, *, all_rows: bool) -> Iterator[str]:
         yield "No row names a centre, so the model takes every scan to be of this one hospital."
     if all_rows:
         yield "Rows outside the paper's population were kept. A card does not score those."
-    if len(set(rows.patient)) == len(rows.patient):
-        yield "No two rows name one patient, so each was taken as a patient of its own."
+    # Without a `patient` column, a row's number stands for its patient.
+    if len(set(rows.patient)) == len(rows.patient) and np.char.isdigit(rows.patient).all():
+        yield "Each row was taken as a different patient. If that is wrong, add a patient column."
 
 
 def _value(term: str, reading: Reading) -> float:

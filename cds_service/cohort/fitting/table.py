@@ -22,6 +22,8 @@ _CLASSES = ("shape", "firstorder", "glcm", "gldm", "glrlm", "glszm", "ngtdm")
 _FEATURES = [f"*_{it}_*" for it in _CLASSES]
 _NUMBERS = [*MEASURED, "contrast", *_FEATURES]
 _LABELS = ["nodule", "reader", "extraction"]
+# `measure` writes these too. A column that is asked for draws no warning.
+_UNUSED = ["ct", "mask", "series", "segment", "carina", "side", "notes", "error"]
 
 
 class Reading(Struct, frozen=True):
@@ -56,8 +58,8 @@ def read_readings(
         as_of=as_of,
         tally=tally,
         numbers=_NUMBERS,
-        labels=_LABELS,
-        optional=[*_NUMBERS, *_LABELS],
+        labels=[*_LABELS, *_UNUSED],
+        optional=[*_NUMBERS, *_LABELS, *_UNUSED],
     ):
         features = dict(sample.numbers)
         measured = {name: features.pop(name, np.nan) for name in (*MEASURED, "contrast")}
