@@ -36,9 +36,9 @@ class Chart(NamedTuple):
 
     @property
     def scale(self) -> int:
-        """The percentage at a bar's full length."""
+        """The percentage at a bar's full length. Alerts are often too rare to see on 100."""
         highest = max((it.percent for it in self.bars), default=0)
-        return next((it for it in (5, 10, 25, 50) if highest <= it), 100)
+        return 10 if 0 < highest <= 10 else 100
 
 
 def monthly(rates: list[Rate]) -> list[Chart]:

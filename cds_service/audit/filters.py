@@ -21,7 +21,7 @@ class Filters:
     """
 
     def __init__(self, site: str, table: Table) -> None:
-        self._table = table
+        self._table, self._has_list = table, False
         self.patients: set[str] = set()
         self.scope = Scope(site=site)
         self.where: list[Condition] = []
@@ -59,11 +59,19 @@ class Filters:
         until = min(filter(None, (until, self.scope.until)), default=None)
         self.scope = replace(self.scope, since=since, until=until)
 
+    def settle(self) -> None:
+        """Call it last. SQLite would rather walk a range of dates than look up a list."""
+        if self._has_list:
+            period = syntax.Period(self.scope.since, self.scope.until)
+            self.where += _bounds(self._table.c.at + 0, period)
+            self.scope = replace(self.scope, since=None, until=None)
+
     def _among(self, field: str, values: set[str], condition: Condition) -> None:
         """A scope holds one value, and is the quicker way to it."""
         if len(values) == 1 and getattr(self.scope, field) is None:
             self.scope = replace(self.scope, **{field: min(values)})
         else:
+            self._has_list = True
             self.where.append(self._is_record(condition))
 
     def _is_record(self, condition: Condition) -> Condition:

@@ -1,7 +1,9 @@
 """The auditors' page. Each look goes through `Auditor`, and so is recorded before it is shown."""
 
 from collections.abc import AsyncIterator, Iterable, Sequence
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from cryptography.fernet import Fernet, InvalidToken
@@ -27,8 +29,9 @@ from cds_service.smart.vault import cipher
 from mappings.tables.results import csv_line
 from scoring.models import ALL_MODELS
 
-ROWS = 50
+ROWS = 200
 MOST_TYPED = 300
+_ABOVE_ANY_MODEL = "z" * 9
 _HOME = "/staff/{site}/audit"
 
 add_templates("cds_service.audit")
@@ -99,10 +102,16 @@ async def listed(request: Request, name: str) -> Response:
 async def _rows(auditor: Auditor, search: Search, after: str | None) -> dict[str, object]:
     key = cursor.decode(after).key_for(search) if after else None
     found = await auditor.page(search, "search", key, ROWS)
-    return {
-        "rows": [dict(zip(COLUMNS[search.kind], row_of(it), strict=True)) for it in found.items],
-        "older": found.next and cursor.Cursor(cursor.name_of(search), 0, found.next).encode(),
-    }
+    rows: list[Any] = [
+        dict(zip(COLUMNS[search.kind], row_of(it), strict=True)) for it in found.items
+    ]
+    older = found.next
+    if search.kind == "RiskAssessment":  # An assessment's models share a line.
+        rows = [list(it)[::-1] for _, it in groupby(rows, lambda row: row["id"].partition("-")[0])]
+        if older and rows[1:]:  # The last may lack some, so the next page begins with all of it.
+            rows, older = rows[:-1], (*older[:-1], _ABOVE_ANY_MODEL)
+    mark = older and cursor.Cursor(cursor.name_of(search), 0, older).encode()
+    return {"rows": rows, "older": mark}
 
 
 async def _export(auditor: Auditor, name: str, search: Search) -> Response:

@@ -66,6 +66,7 @@ def read_search(site: str, kind: str, pairs: Pairs, began: dt.datetime) -> Searc
         filters.between(None, began)
     if kind == "Provenance":
         filters.where.append(_IS_FIRST_MODEL)
+    filters.settle()
     by_probability, descending = sort.endswith("probability"), sort.startswith("-")
     return Search(
         kind, pairs, filters.scope, filters.where, by_probability, descending, filters.patients

@@ -1,5 +1,6 @@
 """A launch or a sign-in that cannot go on is told on a page, with what to do."""
 
+import logging
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -15,9 +16,11 @@ OPEN_AGAIN = "Close this page, and open Nodule CDS again from the patient's char
 TRY_LATER = "Try again in a moment. If it goes on, tell your IT service desk."
 TELL_IT = "If it happens again, give this message to your IT service desk."
 
+log = logging.getLogger(__name__)
+
 
 class SignInError(RefusalError):
-    """`link` is an address and its text."""
+    """Its words are logged, so they quote nothing. `link` is an address and its text."""
 
     def __init__(
         self,
@@ -31,6 +34,7 @@ class SignInError(RefusalError):
         self.title, self.remedy, self.link = title, remedy, link
 
     def response(self, request: Request) -> Response:
+        log.warning("%s. %s", self.title, self)
         words = {"title": self.title, "problem": str(self), "remedy": self.remedy}
         return page("message.html", self.status, any_ancestors(request), link=self.link, **words)
 

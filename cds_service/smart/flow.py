@@ -3,7 +3,6 @@
 import base64
 import datetime as dt
 import hashlib
-import logging
 import re
 import secrets
 from collections.abc import Iterator, Mapping
@@ -34,8 +33,6 @@ _OAUTH_ERRORS = (
     "access_denied", "invalid_request", "invalid_client", "unauthorized_client", "invalid_scope",
     "unsupported_response_type", "server_error", "temporarily_unavailable", "login_required",
 )  # fmt: skip
-
-log = logging.getLogger(__name__)
 
 
 class Pending(Struct, frozen=True, kw_only=True):
@@ -71,7 +68,7 @@ def provider_of(runtime: Runtime, site: Site, fhir_server: str | None) -> Provid
 
 async def endpoints_of(runtime: Runtime, site: Site, fhir_server: str | None) -> Endpoints:
     provider = provider_of(runtime, site, fhir_server)
-    with _explained(site, "The sign-in server could not be found", TELL_IT):
+    with _explained("The sign-in server could not be found", TELL_IT):
         return await provider.endpoints()
 
 
@@ -117,13 +114,12 @@ async def finish(request: Request, again: str = OPEN_AGAIN) -> Finished:
         raise SignInError(400, "This sign-in has expired", problem, again)
     if "error" in given or not given.get("code"):
         error = given.get("error") if given.get("error") in _OAUTH_ERRORS else "no code"
-        log.warning("Site %s: sign-in refused: %s", site.id, error)
         remedy = f"{again} If you did not cancel it yourself, tell your IT service desk."
         problem = f"The sign-in server answered: {error}."
         raise SignInError(403, "Access was not granted", problem, remedy)
 
     provider = provider_of(runtime, site, pending.fhir_server)
-    with _explained(site, "The sign-in could not be completed", f"{again} {TELL_IT}"):
+    with _explained("The sign-in could not be completed", f"{again} {TELL_IT}"):
         found = await provider.endpoints()
         if found.issuer and given.get("iss", found.issuer) != found.issuer:  # RFC 9207
             raise RefusalError(401, "The answer is from another issuer")
@@ -160,12 +156,11 @@ def _callback_path(pending: Pending) -> str:
 
 
 @contextmanager
-def _explained(site: Site, title: str, remedy: str) -> Iterator[None]:
+def _explained(title: str, remedy: str) -> Iterator[None]:
     """Neither kind of error quotes a token or a patient."""
     try:
         yield
     except (EhrError, RefusalError) as error:
-        log.warning("Site %s: %s: %s", site.id, title, error)
         is_passing = isinstance(error, TemporaryError) or error.status == 503
         problem = f"Cause: {error}."
         raise SignInError(502, title, problem, TRY_LATER if is_passing else remedy) from None

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from cds_service.demo.patients import STORIES, chart_of
+from tests.rigs.accessibility import violations
 from tests.rigs.servers import NODULE_CDS, run_server, wait_for
 
 
@@ -101,6 +102,7 @@ def test_an_overridden_order_can_be_signed(demo, browser_page):
 
 def test_a_card_launches_the_app_and_a_correction_changes_the_card(demo, browser_page):
     card, _ = start(browser_page, demo, "lions-prey")
+    assert violations(browser_page) == []
     card.get_by_role("link", name="Review or correct").click()
     browser_page.locator("#input-pack_years").fill("5")
     browser_page.get_by_role("button", name="Sign and save").first.click()

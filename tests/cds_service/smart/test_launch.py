@@ -3,17 +3,22 @@ import datetime as dt
 import html
 import re
 import time
+import tomllib
+from pathlib import Path
 
+import jwt
 import pytest
 from sqlalchemy import select
 
 from cds_service.auth.signing import SigningKey
-from cds_service.config import ConfigError, site_from
+from cds_service.config import ConfigError, settings_from, site_from
 from cds_service.ledger.schema import sessions
 from cds_service.smart import flow
+from scoring.care import Shown
+from tests import charts
 from tests.cds_service.smart.world import AUTH, FRAME, KEY, run_world, site_table
 from tests.rigs.mock_ehr import BASE, TOKEN
-from tests.visits import show_card
+from tests.visits import ask, show_card
 
 pytestmark = pytest.mark.anyio
 MINUTE = dt.timedelta(minutes=1)
@@ -160,6 +165,26 @@ async def test_a_card_of_another_patient_stops_the_launch(world):
         assert "81.6%" in (await world.enter()).text
 
 
+async def test_the_cards_nodule_is_opened_though_another_is_more_pressing(world):
+    scan = charts.study("p3", world.clock().date() - dt.timedelta(days=7))
+    large, small = (
+        charts.nodule("p3", scan, it, lobe=lobe) for it, lobe in ((20, "RUL"), (7, "LLL"))
+    )
+    world.ehr.add(charts.patient("p3"), scan, large, small | {"id": "small"})
+    shown = Shown("Observation/small", "Practitioner/u", world.clock(), "info", "a", "ct", 1)
+    card = {"hook": "patient-view", "hook_instance": "h", "card": {}, "suggestions": []}
+    await ask(world.ledger, lambda book: book.record_card("c1", shown, **card), "p3")
+    for context, size in (("c1", "7"), (None, "20")):
+        world.grant = {"patient": "p3", "appContext": context}
+        assert re.search(r'aria-current="page">\s*(\d+) mm', (await world.enter()).text)[1] == size
+
+
+async def test_an_id_token_needs_no_kid_where_there_is_one_key(world):
+    claims = {"iss": AUTH, "aud": "us", "exp": 2**33, "sub": "u", "fhirUser": "Practitioner/u"}
+    world.grant = {"id_token": jwt.encode(claims, KEY.pem(), "ES384")}
+    assert "81.6%" in (await world.enter()).text
+
+
 async def test_a_frame_without_cookies_is_offered_a_window_with_the_unspent_launch(sqlite):
     async with run_world(sqlite, site_table({"frame_ancestors": [FRAME]})) as world:
         first = await world.browser.get(f"/smart/launch?iss={BASE}&launch=L")
@@ -192,3 +217,13 @@ async def test_launches_under_way_are_limited(world, monkeypatch):
 def test_an_unsafe_registration_is_refused(smart, words):
     with pytest.raises(ConfigError, match=words):
         site_from(site_table(smart))
+
+
+def test_the_example_in_the_docs_loads(tmp_path):
+    docs = (Path(__file__).parents[3] / "docs" / "launch.md").read_text()
+    [example] = re.findall(r"```toml\n(.*?)```", docs, re.DOTALL)
+    for name in ("app.pem", "staff-secret"):
+        (tmp_path / name).touch()
+    [site] = settings_from(tomllib.loads(example), tmp_path).sites
+    keys = (*site.smart.__struct_fields__, *site.identity.sign_in.__struct_fields__)
+    assert [it for it in keys if f"`{it}`" not in docs] == []

@@ -136,12 +136,14 @@ async def test_a_bad_filter_is_explained_and_kept(world, ids):
 
 
 async def test_older_pages_hold_each_row_once(world, ids, monkeypatch):
-    whole = (await filtered(world, "assessments", model="mayo")).text
-    monkeypatch.setattr(pages, "ROWS", 3)
-    first = await filtered(world, "assessments", model="mayo")
-    second = await world.browser.get(link(first, "Older"))
-    assert re.findall(r"/story/\w+", first.text + second.text) == re.findall(r"/story/\w+", whole)
-    assert "Older" not in second.text
+    whole = (await filtered(world, "assessments")).text
+    monkeypatch.setattr(pages, "ROWS", 20)  # which ends among an assessment's models
+    replies = [await filtered(world, "assessments")]
+    while "Older" in replies[-1].text:
+        replies.append(await world.browser.get(link(replies[-1], "Older")))
+    cells = re.compile(r"/story/\w+|<b>.*?</b>")
+    assert cells.findall("".join(it.text for it in replies)) == cells.findall(whole)
+    assert len(replies) > 1
 
 
 async def test_a_story_has_its_own_cards_and_leads_to_its_neighbours(world, ids):
