@@ -111,7 +111,7 @@ def _way(given: dict[str, Any]) -> str:
 def _one(given: dict[str, Any]) -> int:
     from mappings.imaging.measure import measure_all
 
-    paths = {it: given[it] and str(given[it]) for it in ("ct", "mask", "picture")}
+    paths: dict[str, Any] = {it: given[it] and str(given[it]) for it in ("ct", "mask", "picture")}
     others = {it: given[it] for it in ("series", "segment", "carina", "filtered")}
     [result] = measure_all([Request(**(others | paths))])
     if isinstance(result, Refusal):

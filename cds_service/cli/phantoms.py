@@ -14,7 +14,7 @@ from cds_service.cohort.phantoms.patient import write_patient
 @click.argument("folder", type=click.Path(path_type=Path, file_okay=False))
 @click.option("--count", type=click.IntRange(1, 5000), default=120, show_default=True)
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
-@click.option("--chests", is_flag=True, help="Whole chests, of 8 MB each, for `fit geospatial`.")
+@click.option("--chests", is_flag=True, help="Whole chests, of 14 MB each, for `fit geospatial`.")
 def phantoms(folder: Path, count: int, seed: int, chests: bool) -> None:
     """Write synthetic scans with made-up outcomes, and one synthetic patient, to a new FOLDER."""
     last_week = dt.datetime.now(dt.UTC).date() - dt.timedelta(days=7)

@@ -6,7 +6,7 @@ from pathlib import Path
 from mappings.imaging.errors import ImageError
 from mappings.imaging.features import features_of
 from mappings.imaging.masks import drawn_on, read_nodule
-from mappings.imaging.measurement import EXTRACTION, Measurement, Refusal, Request
+from mappings.imaging.measurement import EXTRACTION, SLICE, Measurement, Refusal, Request
 from mappings.imaging.scans import Scan, read_scan
 from mappings.imaging.sizes import sizes_of
 
@@ -41,7 +41,7 @@ def _measure(scan: Scan, request: Request) -> Measurement:
     sizes, centre = sizes_of(nodule), nodule.centre
     place = scan.chest.place(centre, sizes["measured_long_axis_mm"] / 2, request.carina)
     measured = Measurement(
-        sizes=sizes,
+        sizes=sizes | {SLICE: scan.slice_mm},
         place=place.values,
         centre=centre,
         carina=place.carina,

@@ -10,6 +10,7 @@ SIZES = (
     "measured_long_axis_mm", "measured_short_axis_mm", "measured_mean_diameter_mm",
     "measured_volume_mm3", "measured_solid_part_mm", "measured_solid_volume_mm3",
 )  # fmt: skip
+SLICE = "slice_mm"
 PLACE = (
     "lung_volume_l", "carina_left_mm", "carina_posterior_mm", "carina_height_mm",
     "carina_radial_mm", "scaled_height", "scaled_radial",

@@ -8,7 +8,7 @@ import SimpleITK as sitk  # noqa: N813
 from pydicom import Dataset
 
 from mappings.imaging.chest import Chest
-from mappings.imaging.dicom import ct_series, reading
+from mappings.imaging.dicom import ct_series, frame_part, reading
 from mappings.imaging.errors import ImageError
 from mappings.imaging.series import read_series
 from mappings.imaging.volumes import as_ct, format_of, orientation_of, read_volume
@@ -29,6 +29,13 @@ class Scan:
     @cached_property
     def chest(self) -> Chest:
         return Chest(self.image)
+
+    @property
+    def slice_mm(self) -> float:
+        """Slices can overlap, and then only DICOM knows how thick they are."""
+        stated = [frame_part(it, 0, "PixelMeasuresSequence") for it in self.headers[:1]]
+        thickness = (float(it.get("SliceThickness") or 0) for it in stated)
+        return round(float(max(*self.image.GetSpacing(), *thickness)), 3)
 
     @property
     def study(self) -> str | None:

@@ -19,7 +19,7 @@ from cds_service.ledger import Ledger
 from tests import charts
 from tests.end_to_end.hospital import KEY, Hospital, model_of, percent_of
 from tests.mappings.imaging.scans import array, phantom
-from tests.rigs.orthanc import PASSWORD, USER, run_orthanc
+from tests.rigs.orthanc import LOSSLESS_JPEG, PASSWORD, USER, run_orthanc
 from tests.rigs.servers import NODULE_CDS, free_port, run_server
 from tests.rigs.service import ISSUER, SITE, Service
 
@@ -113,6 +113,9 @@ def test_the_whole_way(site, validate_fhir):
     again = site.measure(study, "--no-contrast")
 
     assert (first.exit_code, again.exit_code) == (0, 0), first.output
+    [image] = site.orthanc.client.post("tools/lookup", content=slices[0].SOPInstanceUID).json()
+    stored_as = site.orthanc.client.get(f"instances/{image['ID']}/metadata/TransferSyntax").text
+    assert stored_as == LOSSLESS_JPEG
     assert "/2: passed over" in first.stderr
     assert [it["derivedFrom"] for it in written] == [[charts.reference(study)]] * 2
     assert site.derived("whole") == written

@@ -22,6 +22,7 @@ import httpx
 PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
 USER, PASSWORD = "measure", "made-up"
 INNER_PORT = 8042
+LOSSLESS_JPEG = "1.2.840.10008.1.2.4.70"
 
 
 class Orthanc:
@@ -53,6 +54,7 @@ def run_orthanc(folder: Path) -> Iterator[Orthanc]:
     config = {
         "StorageDirectory": str(folder / "storage"),
         "SyncStorageArea": False,
+        "IngestTranscoding": LOSSLESS_JPEG,  # as most archives keep a CT
         "HttpPort": INNER_PORT,
         "DicomServerEnabled": False,
         "AuthenticationEnabled": True,

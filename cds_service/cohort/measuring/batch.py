@@ -1,5 +1,6 @@
 """Measures a manifest in parallel, and writes the table that `fit` reads."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from cds_service.cohort.executor import Executor, Lost
 from cds_service.cohort.measuring.journal import Journal, key_of
 from cds_service.cohort.measuring.manifest import Manifest, Row
-from mappings.imaging.measurement import PLACE, SIZES, Measurement, Refusal, Request
+from mappings.imaging.measurement import PLACE, SIZES, SLICE, Measurement, Refusal, Request
 from mappings.tables.results import csv_line
 
 WORDS = ("error", "notes", "extraction", "side")
@@ -70,6 +71,7 @@ def measure_manifest(
 
 def _measure(job: dict[int, Request]) -> list[Measurement | Refusal]:
     """In a worker: only workers load the imaging libraries, and each keeps to one core."""
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # numpy's BLAS reads it as it loads
     import SimpleITK as sitk  # noqa: N813
 
     from mappings.imaging.measure import measure_all
@@ -82,7 +84,7 @@ def _lines(
     manifest: Manifest, measured: Callable[[Row], Measurement | None], errors: dict[int, str]
 ) -> Iterator[str]:
     first = next(filter(None, map(measured, manifest.rows)), None)
-    numbers = [*SIZES, *PLACE, *(first.features if first else ())]
+    numbers = [*SIZES, SLICE, *PLACE, *(first.features if first else ())]
     ours = {*WORDS, *numbers}
     yield csv_line(
         [*(f"input_{it}" if it in ours else it for it in manifest.titles), *WORDS, *numbers]

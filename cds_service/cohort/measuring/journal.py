@@ -3,12 +3,15 @@
 import hashlib
 import sqlite3
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from mappings.imaging.measurement import EXTRACTION, Measurement, Request
+
+VERSION = version("nodule-cds")
 
 
 class Journal:
@@ -41,9 +44,9 @@ class Journal:
 
 
 def key_of(request: Request) -> str:
-    """It changes with the request, the settings, and the size or time of any of the files."""
+    """It changes with the request, the software, and the size or time of any of the files."""
     asked = replace(request, picture=None)
-    facts = (EXTRACTION, asked, _stamps(Path(request.ct)), _stamps(Path(request.mask)))
+    facts = (VERSION, EXTRACTION, asked, _stamps(Path(request.ct)), _stamps(Path(request.mask)))
     return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()
 
 

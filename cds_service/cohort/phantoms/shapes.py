@@ -41,7 +41,7 @@ class Grid:
 
 
 CROP = Grid((56, 56, 36), (0.8, 0.8, 1.25))
-CHEST = Grid((200, 150, 128), (1.5, 1.5, 2.0))
+CHEST = Grid((232, 168, 176), (1.25, 1.25, 1.25))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -245,6 +245,15 @@ def test_a_faulty_series_is_refused(tmp_path, spoil, cause):
     assert cause in refusal(tmp_path, spoil(slices_of(CT)), MASK)
 
 
+def test_overlapping_slices_are_as_thick_as_their_header_says(tmp_path):
+    slices = slices_of(CT)
+    for it in slices:
+        it.SliceThickness = 3
+
+    assert measured(tmp_path, slices, MASK).sizes["slice_mm"] == 3
+    assert measured(tmp_path, CT, MASK).sizes["slice_mm"] == 1.5
+
+
 def test_positions_that_the_scanner_rounded(tmp_path, same):
     same(measured(tmp_path, moved(slices_of(CT), lambda n: (0, 0, 0.02 * (n % 17 % 2))), MASK))
 
