@@ -7,6 +7,7 @@ FOLDER must be on a file system of its own, of about 200 MB, which this fills.
 import argparse
 import itertools
 import shutil
+import subprocess
 import tempfile
 import time
 from collections import Counter
@@ -41,7 +42,7 @@ def full(folder: Path) -> Iterator[None]:
 def measure(folder: Path, ledger: Ledger, url: str, outages: dict) -> None:
     deployment, numbers, cards = Deployment(folder, url, None, DEADLINE_MS), itertools.count(), []
     with (
-        run_server(deployment.command()) as server,
+        run_server(deployment.command(), stderr=subprocess.DEVNULL) as server,
         httpx.Client(base_url=server.url, timeout=60, trust_env=False) as client,
     ):
 

@@ -15,6 +15,7 @@ from tests.rigs.service import run_service
 
 ROOT = Path(__file__).parents[1]
 KEYS = {algorithm: SigningKey.generate(algorithm) for algorithm in ("RS384", "ES384")}
+QUIET = {"stderr": subprocess.DEVNULL}  # Ours logs every request.
 UVICORN = "-m uvicorn --loop uvloop --http httptools --no-access-log --no-proxy-headers"
 
 
@@ -41,11 +42,13 @@ class Stage:
         dev = [sys.executable, "-m", "benchmarks.serve_dev", "--dev", "--database", database]
         match name:
             case "open":
-                return run_server([*dev, "--no-write-back"], cwd=ROOT)
+                return run_server([*dev, "--no-write-back"], cwd=ROOT, **QUIET)
             case "writing":
-                return run_server(dev, cwd=ROOT)
+                return run_server(dev, cwd=ROOT, **QUIET)
             case "signed":
-                return run_service(self._folder, self.ehr.url, [*KEYS.values()], write_back="off")
+                return run_service(
+                    self._folder, self.ehr.url, [*KEYS.values()], write_back="off", **QUIET
+                )
             case "floor":
                 return _run_peer(sys.executable, "floor")
             case "fhir-resources":

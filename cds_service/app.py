@@ -66,7 +66,10 @@ def create_app(
         docs_url=None,
         redoc_url=None,
         exception_handlers={HTTPException: _no_such_route},
+        # Its spans and logs would hold URLs and error messages, which can name a patient.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
+    app.router.routes[:0] = hooks.direct_routes
     for router in (
         hooks.router,
         audit.router,

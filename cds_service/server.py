@@ -1,7 +1,10 @@
 """Runs an app under uvicorn."""
 
 import asyncio
+import ctypes
+import gc
 import logging
+import platform
 import socket
 from http import HTTPStatus
 
@@ -20,6 +23,8 @@ ARRIVAL_SECONDS = 10
 DRAIN_SECONDS = 10
 # Longer than the 60 s of nginx and of most load balancers, so that they are the ones to close.
 KEEP_ALIVE_SECONDS = 75
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+_KEPT_BYTES = 32 * 1024 * 1024
 
 log = logging.getLogger(__name__)
 
@@ -108,7 +113,17 @@ class _Server(uvicorn.Server):
         self._json_log.close()
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands large buffers back to the kernel, and each call would fault its own in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, _KEPT_BYTES // 4)
+        mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)
+
+
 def server_for(app: ASGIApp, json_log: logs.JsonLog | None = None) -> uvicorn.Server:
+    _keep_freed_memory()
+    gc.freeze()  # What is loaded stays, so the collector need not look at it again.
     config = uvicorn.Config(
         app,
         http=_Protocol,

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -30,6 +31,7 @@ class Place(NamedTuple):
         return self[:3] == other[:3] and f"{other.path}/".startswith(f"{self.path}/")
 
 
+@lru_cache(maxsize=64)  # A site's base URL is asked about in every request.
 def place_of(url: str) -> Place | None:
     """None unless it is a plain HTTP URL: one without credentials, whose path cannot climb."""
     try:

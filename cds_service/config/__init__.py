@@ -207,6 +207,8 @@ class Site(Table, frozen=True, kw_only=True, dict=True):
 
     def base_of(self, fhir_server: str) -> str | None:
         """The base URL by which to reach `fhir_server`; None if it is not this site's."""
+        if fhir_server in self.fhir_servers:
+            return fhir_server.rstrip("/")
         place = place_of(fhir_server)
         if place is None or not _is_base(fhir_server):
             return None

@@ -10,6 +10,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import chain
 
 from msgspec import Raw, Struct
 from msgspec.structs import replace
@@ -24,9 +25,8 @@ from cds_service.ehr.searches import resource_type_of, site_searches
 from cds_service.errors import RefusalError
 from mappings.fhir.bundle import Page, read_page
 from mappings.fhir.documents import Document
-from mappings.fhir.index import Head, read_head
+from mappings.fhir.heads import Head, json_of
 from mappings.fhir.reader import Record
-from mappings.fhir.resources import DECODING_ERRORS
 from mappings.fhir.searches import Search
 from scoring.care import Care
 from scoring.chart import Chart, Topic
@@ -48,13 +48,15 @@ class Gathered(Struct, frozen=True):
     """Without a nodule, what was never asked for is not in `chart.unread`.
 
     `record` reads draft orders against this chart. `caveats` are the keys of the searches of
-    which the server says that it may have held some results back.
+    which the server says that it may have held some results back. `patient` is the
+    Patient resource, if it was read.
     """
 
     chart: Chart
     care: Care
     record: Record
     caveats: tuple[str, ...] = ()
+    patient: Raw | bytes | None = None
 
     @property
     def may_hide_nodule(self) -> bool:
@@ -146,22 +148,22 @@ class _Found:
 
     def __init__(self, search: Search, page: Page) -> None:
         self.search = search
-        self.resources = list(page.resources)
+        self.resources = list(page.entries)
         self.caveat = page.caveat
-        if page.state == "read" and not self.fits(page):
+        if page.state == "read" and page.entries and not self._fits():
             page = Page("absent")  # someone typed another search under this key
         self.next = page.next
         self.complete = page.state == "read" and not page.next
         self.failed = page.state == "failed"
         self.asked = False
 
-    def fits(self, page: Page) -> bool:
+    def _fits(self) -> bool:
         kind = resource_type_of(self.search)
-        kinds = (head.resource_type for head in _heads(page.resources))
-        return not page.resources or kind in kinds
+        return any(isinstance(it, Head) and it.resource_type == kind for it in self.resources)
 
     def is_mixed(self, patient_id: str) -> bool:
-        return any(head.owner() not in (None, patient_id) for head in _heads(self.resources))
+        heads = (it for it in self.resources if isinstance(it, Head))
+        return any(head.owner() not in (None, patient_id) for head in heads)
 
 
 class _Call:
@@ -184,7 +186,7 @@ class _Call:
             for key, search in state.searches.items()
         }
         strays = (read_page(value) for key, value in prefetch.items() if key not in self._found)
-        self._others: list[Raw | bytes] = [it for page in strays for it in page.resources]
+        self._others: list[Head | Raw | bytes] = [it for page in strays for it in page.entries]
         self._asked_references: set[str] = set()
         self._gone_references: set[str] = set()
         self._parsed: dict[str, Parsed] = {}
@@ -197,7 +199,7 @@ class _Call:
     def read(self) -> Gathered:
         """The chart as far as it has arrived."""
         found = self._found.values()
-        resources = [*(raw for it in found for raw in it.resources), *self._others]
+        resources = chain(*[it.resources for it in found], self._others)
         terminology = self._state.site.terminology
         record = Record(self._patient_id, resources, as_of=self._as_of, terminology=terminology)
         parsed = {it.key: text for it in record.documents() if (text := self._at_hand(it))}
@@ -216,11 +218,13 @@ class _Call:
             unread.update(self._topics_of(reference))
         if not all(it.settled for it in parsed.values()):
             unread.add("findings")
+        own = self._found.get("patient")
         return Gathered(
             replace(chart, unread=tuple(sorted(unread))),
             record.care(complete=not any(it.search.care for it in short)),
             record,
             tuple(key for key, it in self._found.items() if it.caveat),
+            json_of(own.resources[0]) if own and own.resources and own not in short else None,
         )
 
     async def fetch(self, record: Record, stop: float) -> bool:
@@ -305,7 +309,9 @@ class _Call:
             return set()  # as for its search: a finding can be dated without it
         name = reference.encode()
         holders = (
-            it for it in self._found.values() if any(name in bytes(raw) for raw in it.resources)
+            it
+            for it in self._found.values()
+            if any(name in bytes(json_of(each)) for each in it.resources)
         )
         return {topic for it in holders for topic in it.search.topics} or {"findings"}
 
@@ -331,7 +337,7 @@ class _Call:
     async def _search(self, ehr: Ehr, key: str, found: _Found) -> None:
         try:
             async for page in ehr.pages(found.search.query(self._patient_id), resume=found.next):
-                found.resources += page.resources
+                found.resources += page.entries
                 found.caveat |= page.caveat
         except EhrError as error:
             log.warning("Site %s: the search for %s failed: %s", self._state.site.id, key, error)
@@ -346,11 +352,3 @@ class _Call:
             log.warning("Site %s: a read of %s failed: %s", self._state.site.id, kind, error)
             if error.status in GONE:
                 self._gone_references.add(reference)
-
-
-def _heads(resources: Iterable[Raw]) -> Iterable[Head]:
-    for raw in resources:
-        try:
-            yield read_head(raw)
-        except DECODING_ERRORS:
-            continue  # the reader reports it

@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 from starlette.background import BackgroundTask
+from starlette.routing import Route
 
 from cds_service.admission import Ticket
 from cds_service.config import Site
@@ -59,8 +60,11 @@ async def take_feedback(request: Request) -> Response:
     return json_response({})
 
 
+# Tried first. FastAPI's routes, which document them, would add a tenth to a small call's work.
+direct_routes = []
 for _hook, _description in DESCRIPTIONS.items():
     _path = f"/cds-services/{PREFIX}{_hook}"
+    direct_routes.append(Route(_path, call_hook, methods=["POST"], include_in_schema=False))
     router.post(_path, summary=_description, operation_id=_hook, openapi_extra=call_schema(_hook))(
         call_hook
     )

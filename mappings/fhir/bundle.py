@@ -1,10 +1,12 @@
 """A prefetch value or a search reply, as one page of resources."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
 from msgspec import Raw, Struct
 
+from mappings.fhir.heads import Head, json_of, with_heads
 from mappings.fhir.resources import DECODING_ERRORS, NO_CONCEPT, explain
 from mappings.terminology import Concept
 
@@ -14,6 +16,7 @@ NO_RESULTS = "4101"
 MAY_BE_INCOMPLETE = "4119"
 FAILURES = ("4113", "4118")  # paging expired; not authorised
 INCOMPLETE_ISSUES = ("suppressed", "incomplete", "too-costly", "timeout")
+_OUTCOME = "OperationOutcome"
 _NULL = Raw(b"null")
 
 
@@ -26,10 +29,17 @@ class Page(Struct, frozen=True):
     """
 
     state: State
-    resources: tuple[Raw, ...] = ()
+    entries: Sequence[Head | Raw] = ()
     next: str | None = None
     caveat: bool = False
     reason: str | None = None
+
+    @property
+    def resources(self) -> tuple[Raw, ...]:
+        return tuple(map(json_of, self.entries))
+
+
+_EMPTY = Page("read")
 
 
 class _Link(Struct, gc=False):
@@ -68,35 +78,38 @@ def read_page(value: Raw | bytes | None) -> Page:
     try:
         reply = _REPLY.decode(value)
         if reply is None:
-            return Page("read")
+            return _EMPTY
         if reply.resource_type == "Bundle":
-            return _bundle(reply, b"OperationOutcome" in bytes(value))
+            return _bundle(reply)
     except DECODING_ERRORS as error:
         return Page("failed", reason=f"not a FHIR resource ({explain(error)})")
-    if reply.resource_type != "OperationOutcome":
-        return Page("read", (Raw(value),))
+    if reply.resource_type != _OUTCOME:
+        return Page("read", with_heads([Raw(value)]))
     if any(NO_RESULTS in _codes(issue) for issue in reply.issue):
         return _page((), None, list(reply.issue))
     return Page("failed", reason="the server answered with an OperationOutcome")
 
 
-def _bundle(bundle: _Reply, may_hold_outcome: bool) -> Page:
-    resources = [it.resource for it in bundle.entry or () if it.resource != _NULL]
-    issues: list[_Issue] = []
-    if may_hold_outcome:
-        entries, resources = resources, []
-        for raw in entries:
-            inner = _REPLY.decode(raw) if b'"OperationOutcome"' in bytes(raw) else None
-            if inner and inner.resource_type == "OperationOutcome":
-                issues += inner.issue
-            else:
-                resources.append(raw)
-    links = _LINKS.decode(bundle.link) or ()
+def _bundle(bundle: _Reply) -> Page:
+    if not bundle.entry and bundle.link is _NULL:
+        return _EMPTY
+    entries = with_heads([it.resource for it in bundle.entry or () if it.resource != _NULL])
+    odd = [it for it in entries if not isinstance(it, Head) or it.resource_type == _OUTCOME]
+    links = () if bundle.link is _NULL else _LINKS.decode(bundle.link) or ()
     next_url = next((it.url for it in links if it.relation == "next" and it.url), None)
-    return _page(tuple(resources), next_url, issues)
+    if not odd:
+        return Page("read", tuple(entries), next_url)
+    outcomes = {id(it): outcome for it in odd if (outcome := _outcome_in(json_of(it)))}
+    issues = [issue for outcome in outcomes.values() for issue in outcome.issue]
+    return _page(tuple(it for it in entries if id(it) not in outcomes), next_url, issues)
 
 
-def _page(resources: tuple[Raw, ...], next_url: str | None, issues: list[_Issue]) -> Page:
+def _outcome_in(raw: Raw) -> _Reply | None:
+    reply: _Reply | None = _REPLY.decode(raw) if _OUTCOME.encode() in bytes(raw) else None
+    return reply if reply and reply.resource_type == _OUTCOME else None
+
+
+def _page(resources: Sequence[Head | Raw], next_url: str | None, issues: list[_Issue]) -> Page:
     issues = [issue for issue in issues if NO_RESULTS not in _codes(issue)]
     if any(it.severity in ("error", "fatal") or _codes(it) & {*FAILURES} for it in issues):
         return Page("failed", resources, reason="the server reported an error in its reply")

@@ -10,7 +10,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from mappings.fhir.bundle import read_page
-from mappings.fhir.index import Head, read_head
+from mappings.fhir.heads import Head, read_head
 from mappings.fhir.resources import DECODING_ERRORS, TYPES, explain
 from scoring.chart import Problem
 

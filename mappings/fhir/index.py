@@ -12,9 +12,10 @@ from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw
 
 from mappings.fhir.dates import When
+from mappings.fhir.heads import Head, Owner, read_head
 from mappings.fhir.resources import (
     DECODING_ERRORS,
     Condition,
@@ -27,7 +28,7 @@ from mappings.fhir.resources import (
 from mappings.terminology import Code, Concept, Terminology, meaning_of_words
 from scoring.chart import Problem
 
-Json = Raw | bytes | dict[str, Any]
+Json = Head | Raw | bytes | dict[str, Any]
 R = TypeVar("R", bound=Resource)
 
 # The tables that make a resource relevant by its code, and the topic of words that can.
@@ -46,32 +47,6 @@ CONTAINED = ("Observation", "ImagingStudy", "BodyStructure", "Binary")
 MAX_REMEMBERED_BYTES = 2000
 
 
-class _Owner(Struct, gc=False):
-    reference: str = ""
-
-
-class Head(Struct, rename="camel", gc=False):
-    """As much of a resource as tells whose it is, and whether it matters."""
-
-    resource_type: str
-    id: str = ""
-    subject: _Owner | tuple[Raw, ...] | None = None  # a list in a few types that we do not read
-    patient: _Owner | None = None
-    code: Raw = Raw()
-    value_codeable_concept: Raw = Raw()
-
-    def owner(self) -> str | None:
-        """The id of its patient, `Type/id` of any other subject, or None if it names none."""
-        if self.resource_type == "Patient":
-            return self.id or None
-        owner = self.patient or self.subject
-        if not isinstance(owner, _Owner):
-            return None
-        key = key_of(owner.reference).removeprefix("urn:uuid:").removeprefix("Patient/")
-        return None if key[:1] in ("", "#") else key
-
-
-read_head = msgspec.json.Decoder(Head).decode
 _read_concept = msgspec.json.Decoder(Concept | None).decode
 
 
@@ -116,7 +91,7 @@ class Index:
         self.problems: set[Problem] = set()
         self._unmapped: set[tuple[Code, str]] = set()
         self._decoded: dict[str, Resource] = {}
-        self._ranks: dict[str, tuple[Any, ...]] = {}
+        self._raws: dict[str, Raw | bytes] = {}
         self._skipped: list[Raw | bytes] = []
         self._sift(resources)
         self._by_type: dict[type[Resource], list[Any]] = {}
@@ -129,7 +104,8 @@ class Index:
         return self._by_type.get(view, [])
 
     def until_now(self, view: type[R]) -> list[R]:
-        return [it for it in self.all(view) if not self.is_future(it.when)]
+        found = self._by_type.get(view)
+        return [it for it in found if not self.is_future(it.when)] if found else []
 
     def is_future(self, when: When | None) -> bool:
         return when is not None and when.day > self.as_of
@@ -179,18 +155,22 @@ class Index:
 
     @property
     def unmapped(self) -> Counter[Code]:
-        return Counter(code for code, _ in sorted(self._unmapped))
+        return Counter([code for code, _ in sorted(self._unmapped)])
 
     def _sift(self, resources: Iterable[Json]) -> None:
         """This loop is most of a hook call's work, so its usual path calls no method of ours."""
-        ours, terminology = _Owner(f"Patient/{self.patient_id}"), self.terminology
-        for resource in resources:
-            raw = msgspec.json.encode(resource) if isinstance(resource, dict) else resource
-            try:
-                head = read_head(raw)
-            except DECODING_ERRORS as error:
-                self.problems.add(Problem("a resource", explain(error)))
-                continue
+        ours, terminology = Owner(f"Patient/{self.patient_id}"), self.terminology
+        raw: Raw | bytes
+        for head in resources:
+            if isinstance(head, Head):
+                raw = head.whole
+            else:
+                raw = msgspec.json.encode(head) if isinstance(head, dict) else head
+                try:
+                    head = read_head(raw)
+                except DECODING_ERRORS as error:
+                    self.problems.add(Problem("a resource", explain(error)))
+                    continue
             kind, code, value = head.resource_type, head.code, head.value_codeable_concept
             matters = _remembered if len(code) + len(value) <= MAX_REMEMBERED_BYTES else _matters
             if head.subject != ours and self._is_foreign(head):
@@ -218,15 +198,15 @@ class Index:
         except DECODING_ERRORS as error:
             self.problems.add(Problem(key, explain(error)))
             return
-        self.problems.update(Problem(key, fault) for fault in faults)
+        for fault in faults:
+            self.problems.add(Problem(key, fault))
         resource.key = key
-        rank = _rank(resource, raw)
-        if key in self._ranks:
-            if rank <= self._ranks[key]:
+        if key in self._decoded:
+            if _rank(resource, raw) <= _rank(self._decoded[key], self._raws[key]):
                 return
             for stale in [it for it in self._decoded if it.startswith(f"{key}#")]:
-                del self._decoded[stale], self._ranks[stale]
-        self._decoded[key], self._ranks[key] = resource, rank
+                del self._decoded[stale], self._raws[stale]
+        self._decoded[key], self._raws[key] = resource, raw
         if "#" not in key:  # FHIR does not let contained resources nest
             for part in resource.contained:
                 self._add_contained(resource, part)

@@ -43,6 +43,7 @@ class Record:
         self._measured = read_measurements(self._index, self._exams)
         self._smoking = read_smoking(self._index)
         self._documents = find_documents(self._index, self._exams)
+        self._has_read_chart = self._has_read_care = False
 
     @property
     def foreign(self) -> list[str]:
@@ -52,8 +53,10 @@ class Record:
     @property
     def unmapped(self) -> Counter[Code]:
         """The codes that look relevant and are in no table, with how many resources have each."""
-        self.chart(readings={})
-        self.care()
+        if not self._has_read_chart:
+            self.chart(readings={})
+        if not self._has_read_care:
+            self.care()
         return self._index.unmapped
 
     def missing_references(self) -> list[str]:
@@ -72,6 +75,7 @@ class Record:
         `readings` holds `read_document` of each document, by its key; one that is not there yet
         leaves the findings unread. Without `readings`, the documents are parsed here.
         """
+        self._has_read_chart = True
         topics = set(unread)
         findings = Findings(self._index, self._exams, self._coded)
         for document, exam in self._documents:
@@ -99,6 +103,7 @@ class Record:
 
     def care(self, *, complete: bool = True) -> Care:
         """`complete` is false if a search for orders or procedures failed."""
+        self._has_read_care = True
         return care_of(self._index, self._exams, complete=complete)
 
     def order(self, resource: Json) -> Order | None:

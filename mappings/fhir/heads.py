@@ -1,0 +1,55 @@
+"""The start of reading a resource, which is all that most resources need."""
+
+from collections.abc import Iterable
+
+import msgspec
+from msgspec import Raw, Struct
+
+from mappings.fhir.resources import DECODING_ERRORS, key_of
+
+
+class Owner(Struct, gc=False):
+    reference: str = ""
+
+
+class Head(Struct, rename="camel", gc=False):
+    """As much of a resource as tells whose it is, and whether it matters."""
+
+    resource_type: str
+    id: str = ""
+    subject: Owner | tuple[Raw, ...] | None = None  # a list in a few types that we do not read
+    patient: Owner | None = None
+    code: Raw = Raw()
+    value_codeable_concept: Raw = Raw()
+    whole: Raw = msgspec.field(default=Raw(), name=" whole")  # set by `with_heads`
+
+    def owner(self) -> str | None:
+        """The id of its patient, `Type/id` of any other subject, or None if it names none."""
+        if self.resource_type == "Patient":
+            return self.id or None
+        owner = self.patient or self.subject
+        if not isinstance(owner, Owner):
+            return None
+        key = key_of(owner.reference).removeprefix("urn:uuid:").removeprefix("Patient/")
+        return None if key[:1] in ("", "#") else key
+
+
+read_head = msgspec.json.Decoder(Head).decode
+
+
+def with_heads(resources: Iterable[Raw]) -> list[Head | Raw]:
+    """One that has no head stays as it is, for the reader to report."""
+    found: list[Head | Raw] = []
+    for raw in resources:
+        try:
+            head = read_head(raw)
+        except DECODING_ERRORS:
+            found.append(raw)
+        else:
+            head.whole = raw
+            found.append(head)
+    return found
+
+
+def json_of(entry: Head | Raw) -> Raw:
+    return entry.whole if isinstance(entry, Head) else entry
