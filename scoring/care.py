@@ -64,7 +64,7 @@ class Shown(Struct, frozen=True, omit_defaults=True):
     """A card that a user was shown, and what they did with it.
 
     `advice` identifies the step that it asked for, and `urgency` ranks that step. `draft` is the
-    kind of order that it called too much.
+    kind of order that it called too much. With `until` it is no card, but a navigator's snooze.
     """
 
     nodule: str
@@ -78,6 +78,7 @@ class Shown(Struct, frozen=True, omit_defaults=True):
     outcome: Literal["accepted", "overridden"] | None = None
     reason: Reason | None = None
     answered_at: dt.datetime | None = None
+    until: dt.date | None = None
 
 
 def day_in_words(day: dt.date | None) -> str:

@@ -50,6 +50,10 @@ def standing_override(
     for card in feedback:
         if card.outcome != "overridden" or card.draft != draft:
             continue
+        if card.until:  # a snooze, which holds for everyone
+            if card.nodule == nodule and urgency <= card.urgency and now.date() < card.until:
+                return card
+            continue
         effect = EFFECTS[card.reason or "unstated"]
         if card.nodule != nodule and not effect.every_nodule:
             continue

@@ -12,10 +12,12 @@ from cds_service.ledger.records import (
     Delivery,
     Erasure,
     Feedback,
+    Navigation,
     Retirement,
 )
 from cds_service.ledger.schema import records, to_micros
 from cds_service.ledger.search import Stored
+from cds_service.worklist.words import in_words
 from mappings.fhir.audit_event import Action, Event
 from scoring.chart import Correction
 
@@ -26,6 +28,7 @@ ACTIONS: dict[str, Action] = {
     "card": "E",
     "feedback": "C",
     "correction": "U",
+    "navigation": "C",
     "retirement": "U",
     "delivery": "E",
     "erasure": "D",
@@ -93,6 +96,8 @@ def _text(record: Stored) -> str:
         case Correction():
             stated = (f"{name} {value!r}" for name, value in msgspec.to_builtins(it).items())
             return f"A clinician's correction: {', '.join(stated)}"
+        case Navigation():
+            return ": ".join(filter(None, (f"On the worklist: {in_words(it)}", it.comment)))
         case Retirement():
             successor = f", and {it.successor} replaces it" if it.successor else ""
             return f"Assessment {it.assessment} no longer stands ({it.why}){successor}"

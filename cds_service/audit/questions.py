@@ -57,6 +57,7 @@ LISTINGS = {
 EVENTS = (
     *get_args(Hook),
     "app",
+    "worklist",
     *(it for it in ACTIONS if it != "access"),
     *("sign-in", "read", "search", "export", "story", "rates", "replay", "outbox", "retry"),
 )

@@ -42,7 +42,7 @@ async def story_of(auditor: Auditor, scope: Scope) -> AsyncIterator[Told]:
 
 
 async def story_of_assessment(auditor: Auditor, name: str) -> Story | None:
-    """What names it or its cards, every correction before its end, and who looked meanwhile."""
+    """What names it or its cards, all that staff did before its end, and who looked meanwhile."""
     query = partial(find_records, scope=Scope(site=auditor.site, key=name), kinds=["assessment"])
     found = (await auditor.ledger.read(query)).items if name.isprintable() else []
     if not found:
@@ -61,7 +61,7 @@ async def story_of_assessment(auditor: Auditor, name: str) -> Story | None:
         elif ended is None or event.at <= ended:
             is_look = event.action == "R" and event.at >= record.at
             looks += is_look
-            if event.code == "correction" or (is_look and looks <= MOST_LOOKS):
+            if event.code in ("correction", "navigation") or (is_look and looks <= MOST_LOOKS):
                 events.append((event, detail))
     left_out = max(0, looks - MOST_LOOKS)
     return Story(record.patient, events, record.summary.supersedes, later, left_out)

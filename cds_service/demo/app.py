@@ -5,13 +5,13 @@ from pathlib import Path
 from fastapi import FastAPI
 
 from cds_service.app import create_app
-from cds_service.auth.signing import jwk_set
+from cds_service.auth.signing import SigningKey, jwk_set
 from cds_service.config import Settings, site_from
 from cds_service.demo.client import ISSUER
 from cds_service.demo.clinic import Clinic
 from cds_service.demo.fhir_server import fhir_router
 from cds_service.demo.page import page_router
-from cds_service.demo.sign_in import APP, STAFF, SignIn
+from cds_service.demo.sign_in import APP, BACKEND, STAFF, SignIn
 
 
 def create_demo(url: str, folder: Path) -> tuple[FastAPI, Clinic]:
@@ -23,6 +23,11 @@ def create_demo(url: str, folder: Path) -> tuple[FastAPI, Clinic]:
             "id": "demo",
             "fhir_servers": [clinic.client.fhir_url],
             "client": {"issuer": ISSUER, "jwks": keys},
+            "backend": {
+                "client_id": BACKEND,
+                "private_key": SigningKey.generate("ES384").pem(),
+                "token_url": f"{sign_in.issuer}/token",
+            },
             "smart": {"client_id": APP},
             "identity": {
                 "issuer": sign_in.issuer,

@@ -12,6 +12,7 @@ from cds_service.demo.chart_view import chart_sections
 from cds_service.demo.clinic import MENU, REASONS, Clinic, Visit
 from cds_service.demo.patients import STORIES
 from cds_service.demo.sign_in import SignIn
+from cds_service.demo.sweep import sweep
 from cds_service.errors import RefusalError
 from cds_service.runtime import runtime_of
 
@@ -66,6 +67,15 @@ def page_router(clinic: Clinic, sign_in: SignIn) -> APIRouter:
         link = card["links"][0] if card and "card" in request.query_params else None
         visit.exchange = None
         return RedirectResponse(sign_in.launch(visit.patient, link), 302)
+
+    @router.get("/demo/worklist")
+    async def worklist(request: Request) -> Response:
+        """The worklist may change any card, so the hook is called again on the way back."""
+        runtime = runtime_of(request)
+        await sweep(clinic, runtime)
+        for visit in clinic.visits.values():
+            visit.exchange = None
+        return RedirectResponse(f"{runtime.settings.public_url}/worklist", 302)
 
     @router.get("/demo/page.css")
     async def style() -> Response:

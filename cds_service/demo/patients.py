@@ -79,11 +79,19 @@ def chart_of(story: Story, patient_id: str, today: dt.date) -> list[Json]:
             order(step_code(it.kind), written, it.months, NODULE) | {"status": "active"}
         )
 
+    place = list(STORIES).index(story.id)
+    record_number = Code(
+        "http://terminology.hl7.org/CodeSystem/v2-0203", "MR", "Medical record number"
+    )
     patient = {
         "resourceType": "Patient",
         "id": patient_id,
         "meta": {"security": [_SYNTHETIC]},
         "name": [{"text": f"Synthetic patient: {story.title}"}],
+        "identifier": [{"type": concept(record_number), "value": f"SYN-{1001 + place}"}],
+        # The numbers 555-0100 to 555-0199 are set aside for fiction.
+        "telecom": [{"system": "phone", "use": "home", "value": f"202-555-01{place:02}"}],
+        "generalPractitioner": [{"display": f"Dr Synthetic {'AB'[place % 2]}"}],
         "gender": story.sex,
         "birthDate": (today - relativedelta(years=story.age, months=7)).isoformat(),
     }

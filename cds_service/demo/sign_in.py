@@ -1,6 +1,6 @@
 """The demo EHR's authorisation server, which is also its identity provider.
 
-It asks for no password: whoever comes is the synthetic clinician, or the synthetic auditor.
+It asks for no password: whoever comes is the synthetic clinician, auditor or navigator.
 """
 
 import secrets
@@ -22,8 +22,8 @@ from cds_service.smart.registration import CALLBACK_PATH, LAUNCH_PATH, STAFF_CAL
 from cds_service.web import json_response
 
 PATH = "/demo/auth"
-APP, STAFF = "nodule-cds", "nodule-cds-staff"
-AUDITOR = "Practitioner/synthetic-auditor"
+APP, STAFF, BACKEND = "nodule-cds", "nodule-cds-staff", "nodule-cds-backend"
+AUDITOR, NAVIGATOR = "Practitioner/synthetic-auditor", "Practitioner/synthetic-navigator"
 _CAPABILITIES = ("launch-ehr", "launch-standalone", "client-public", "sso-openid-connect")
 
 
@@ -87,11 +87,14 @@ class SignIn:
 
     async def _token(self, request: Request) -> Response:
         form = await posted(request)
+        if form.get("grant_type") == "client_credentials":
+            return json_response({"access_token": self._clinic.store.token, "token_type": "Bearer"})
         asked, context = self._codes.pop(form.get("code", ""), ({}, {}))
         if asked.get("code_challenge") != challenge_of(form.get("code_verifier", "")):
             return json_response({"error": "invalid_grant"}, 400)
         client, key = asked["client_id"], self._clinic.client.key
-        user = USER if client == APP else AUDITOR
+        staff = NAVIGATOR if "navigator" in asked.get("scope", "") else AUDITOR
+        user = USER if client == APP else staff
         claims = {"sub": user, "fhirUser": user, "nonce": asked.get("nonce")}
         grant = {
             "access_token": self._clinic.store.token if client == APP else secrets.token_urlsafe(),

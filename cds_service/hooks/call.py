@@ -4,7 +4,7 @@ import datetime as dt
 import time
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from cds_service import metrics
 from cds_service.admission import shed
@@ -19,6 +19,7 @@ from cds_service.hooks.drafts import chosen, relevant_drafts, timed
 from cds_service.hooks.messages import Card, HookRequest
 from cds_service.ledger import Book
 from cds_service.runtime import Runtime
+from cds_service.worklist.tracking import track
 from scoring.alerts import Alert, Encounter, on_ordering, on_viewing
 from scoring.assessment import Assessment
 from scoring.care import Care, Order
@@ -42,6 +43,7 @@ class _Call(Struct, frozen=True):
     now: dt.datetime
     chart: Chart
     care: Care
+    patient: Raw | bytes | None
     caveats: tuple[str, ...]
     drafts: list[Order]
     may_show: bool
@@ -88,6 +90,7 @@ async def answer(
         now,
         read.chart,
         care,
+        read.patient,
         read.caveats,
         drafts,
         may_show,
@@ -135,6 +138,7 @@ def _record(call: _Call, book: Book) -> tuple[Card | None, RefusalError | None, 
     ):
         return None
     recorded = assess_and_record(book, call.chart, site, call.now, context.encounter_id or None)
+    track(book, recorded, call.care, call.patient, call.now)
     assessment = recorded.assessment
     refusal = None if assessment.nodules else _refusal(assessment)
     book.record_access(context.user, request.hook, "incomplete" if refusal else "ok", call.now)

@@ -20,12 +20,14 @@ from cds_service.ledger.records import (
     EvaluationBody,
     Feedback,
     Mode,
+    Navigation,
     Queued,
     Retirement,
     latest_feedback,
 )
 from cds_service.ledger.schema import from_micros, risks
 from cds_service.ledger.statements import Row
+from cds_service.ledger.worklist import expire_row
 from mappings.fhir.risk_assessment import ID_LENGTH, Retired, band, in_percent
 from scoring.assessment import Assessment, NoduleAssessment
 from scoring.care import Shown
@@ -67,9 +69,9 @@ class Book:
         self.chain.append(Access(action, outcome, detail), now, actor=user)
 
     def shown(self) -> tuple[Shown, ...]:
-        """Every card, oldest first, with its latest feedback."""
+        """A navigator's snooze, and then every card, oldest first, with its latest feedback."""
         answers = latest_feedback(self.chain.all(Feedback))
-        return tuple(
+        return self._snoozed() + tuple(
             replace(card.shown, outcome=it.outcome, reason=it.reason, answered_at=it.at)
             if (it := answers.get(card.uuid))
             else card.shown
@@ -94,6 +96,7 @@ class Book:
         users = [card.shown.user for card in self.chain.all(Card) if card.uuid == feedback.card]
         if users and feedback not in self.chain.all(Feedback):
             self.chain.append(feedback, now, actor=users[0])
+            expire_row(self.chain)
         return bool(users)
 
     def last_complete(self) -> LastComplete | None:
@@ -158,6 +161,18 @@ class Book:
         self.chain.cursor.insert(risks, self._risks)
         if self._queued_at:
             outbox.enqueue(self.chain, self._queued_at)
+
+    def _snoozed(self) -> tuple[Shown, ...]:
+        """The last snooze, as an override of each nodule's card."""
+        for entry in reversed(self.chain.entries(Navigation)):
+            it, at = entry.summary, from_micros(entry.at)
+            if it.act in ("snooze", "wake"):
+                card = Shown("", it.by, at, "info", "", "", 0, None, "overridden", "later", at)
+                return tuple(
+                    replace(card, nodule=nodule, urgency=urgency, until=it.day)
+                    for nodule, urgency in it.urgencies.items()
+                )
+        return ()
 
     def _identify(
         self,

@@ -123,6 +123,21 @@ def latest_feedback(feedback: Iterable[Feedback]) -> dict[str, Feedback]:
     return {it.card: it for it in sorted(feedback, key=lambda it: it.at)}
 
 
+class Navigation(Struct, frozen=True, omit_defaults=True):
+    """What a navigator did on the worklist. `choice` is a contact's outcome or a snooze's reason.
+
+    `day` is an appointment's, or the one on which a snooze ends. A snooze holds for the nodules in
+    `urgencies`, while their steps are no more urgent than that.
+    """
+
+    act: Literal["take", "release", "contact", "appointment", "informed", "snooze", "wake"]
+    by: str
+    choice: str = ""
+    day: dt.date | None = None
+    comment: str = ""
+    urgencies: dict[str, int] = {}
+
+
 class Erasure(Struct, frozen=True):
     """Retention removed a chain, which is named as in an exported head."""
 
@@ -141,6 +156,7 @@ SUMMARIES: dict[str, type[Struct]] = {
     "card": Card,
     "feedback": Feedback,
     "correction": Correction,
+    "navigation": Navigation,
     "erasure": Erasure,
 }
 KINDS = {summary: kind for kind, summary in SUMMARIES.items()}

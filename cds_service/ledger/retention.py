@@ -9,9 +9,10 @@ from cds_service.ledger.database import Database
 from cds_service.ledger.records import Assessed, Erasure
 from cds_service.ledger.schema import chains, outbox, records, risks, to_micros
 from cds_service.ledger.statements import Cursor
+from cds_service.ledger.worklist import worklist
 
 # The actions of those who inspect the ledger. Their looks are not care, and keep no patient in it.
-AUDITS = ("read", "search", "export", "story", "replay", "outbox", "validate")
+AUDITS = ("read", "search", "export", "story", "replay", "outbox", "validate", "worklist")
 _IS_AUDIT = (records.c.kind == "access") & or_(
     *(records.c.summary.startswith(f'{{"action":"{it}",') for it in AUDITS)
 )
@@ -57,6 +58,7 @@ def erase(
             connection.execute(delete(risks).where(*place))
         connection.execute(delete(records).where(records.c.chain == chain.id))
         connection.execute(delete(outbox).where(outbox.c.chain == chain.id))
+        connection.execute(delete(worklist).where(worklist.c.chain == chain.id))
         connection.execute(delete(chains).where(chains.c.id == chain.id))
     return True
 

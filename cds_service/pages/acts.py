@@ -64,25 +64,25 @@ def _scan(posted: form.Typed, view: View, nodule: NoduleAssessment) -> list[Corr
     if finding.at and finding.at.date() in _days(view, nodule):
         raise CannotSaveError("The nodule already has a scan on that day. Correct its size.")
     links = dict.fromkeys((*nodule.findings, finding.id), nodule.id)
-    return [Correction(act="add", added=finding, links=links, comment=_comment(posted))]
+    return [Correction(act="add", added=finding, links=links, comment=comment_of(posted))]
 
 
 def _resize(posted: form.Typed, view: View, nodule: NoduleAssessment) -> list[Correction]:
-    scan = _chosen(posted, nodule.findings)
+    scan = chosen_of(posted, nodule.findings)
     sized = [Correction(name, fact, (scan,)) for name, fact in _described(posted).items()]
     return edits.keeping_its_scans(sized, view, nodule)[0]
 
 
 def _link(posted: form.Typed, view: View, nodule: NoduleAssessment) -> list[Correction]:
     others = {it.id: it for it in linkable(view, nodule)}
-    other = others[_chosen(posted, tuple(others))]
+    other = others[chosen_of(posted, tuple(others))]
     first, second = sorted((nodule, other), key=lambda it: min(_days(view, it)))
     return [Correction(act="link", links=dict.fromkeys(first.findings + second.findings, first.id))]
 
 
 def _unlink(posted: form.Typed, _view: View, nodule: NoduleAssessment) -> list[Correction]:
     """From the chosen scan on, it is another nodule. The part that gave it its id keeps that."""
-    split = nodule.findings.index(_chosen(posted, nodule.findings[1:]))
+    split = nodule.findings.index(chosen_of(posted, nodule.findings[1:]))
     links = {
         finding: nodule.id if nodule.id in part else part[0]
         for part in (nodule.findings[:split], nodule.findings[split:])
@@ -92,13 +92,13 @@ def _unlink(posted: form.Typed, _view: View, nodule: NoduleAssessment) -> list[C
 
 
 def _reject(posted: form.Typed, _view: View, nodule: NoduleAssessment) -> list[Correction]:
-    if not _comment(posted):
+    if not comment_of(posted):
         raise CannotSaveError("Say why it is not a nodule.")
-    return [Correction(findings=nodule.findings, act="reject", comment=_comment(posted))]
+    return [Correction(findings=nodule.findings, act="reject", comment=comment_of(posted))]
 
 
 def _close(posted: form.Typed, _view: View, nodule: NoduleAssessment) -> list[Correction]:
-    reason, comment = _chosen(posted, tuple(CLOSURES)), _comment(posted)
+    reason, comment = chosen_of(posted, tuple(CLOSURES)), comment_of(posted)
     if reason == "other" and not comment:
         raise CannotSaveError("Give the reason in the comment.")
     return [Correction("closed", recorded(reason), nodule.findings, "close", comment=comment)]
@@ -113,7 +113,7 @@ def _reopen(_posted: form.Typed, view: View, nodule: NoduleAssessment) -> list[C
 
 
 def _withdraw(posted: form.Typed, view: View) -> list[Correction]:
-    number = _chosen(posted, tuple(map(str, view.standing.by_number)))
+    number = chosen_of(posted, tuple(map(str, view.standing.by_number)))
     return [Correction(act="withdraw", withdraws=int(number))]
 
 
@@ -147,13 +147,13 @@ def _described(posted: form.Typed) -> Facts:
     return facts
 
 
-def _chosen(posted: form.Typed, choices: tuple[str, ...]) -> str:
+def chosen_of(posted: form.Typed, choices: tuple[str, ...]) -> str:
     if posted.get("choice") not in choices:
         raise CannotSaveError("Choose from the list.")
     return posted["choice"]
 
 
-def _comment(posted: form.Typed) -> str:
+def comment_of(posted: form.Typed) -> str:
     text = "".join(it if it.isprintable() else " " for it in posted.get("comment", ""))
     if len(text) > MOST_COMMENT:
         raise CannotSaveError(f"Keep the comment to {MOST_COMMENT} characters.")

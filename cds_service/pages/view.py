@@ -22,6 +22,7 @@ from cds_service.ledger.records import Assessed, Evaluation
 from cds_service.ledger.schema import from_micros
 from cds_service.runtime import Runtime
 from cds_service.smart.sessions import Session
+from cds_service.worklist.tracking import track
 from mappings.fhir.documents import Document
 from mappings.fhir.person import Person, read_person
 from scoring import wording
@@ -143,6 +144,7 @@ async def load(
             for correction in corrections:
                 book.record_correction(correction, session.user, now)
             view = _view(book, read, person, site, now)
+        track(book, view.recorded, view.care, read.patient, now)
         return view, book.writes_pending
 
     view, pending = await runtime.ledger.for_patient(site.id, session.patient, job, timeout=seconds)

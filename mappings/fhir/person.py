@@ -1,4 +1,4 @@
-"""Who a Patient resource is, for a banner. No score depends on it, and it is never stored."""
+"""Who a Patient resource is, for a banner. No score depends on it."""
 
 import datetime as dt
 from contextlib import suppress

@@ -11,7 +11,10 @@ from cds_service.cohort.sweep.charts import Read
 from cds_service.config import Site
 from cds_service.ledger import Book
 from cds_service.ledger.records import Access, decode_summary
+from cds_service.ledger.retention import AUDITS
 from cds_service.ledger.schema import chains, records, to_micros
+from cds_service.worklist.index import refresh
+from cds_service.worklist.tracking import track
 from mappings.worklist import Row, rows_of
 from scoring.assess import assess
 from scoring.follow_up import follow_up
@@ -52,13 +55,16 @@ def record(
     detail = f"{_DETAIL}{taken.astimezone(dt.UTC):%Y-%m-%d %H:%M:%S} UTC"
     found = book.chain.cursor.rows(_ACCESSES, chain=book.chain.id, since=to_micros(taken))
     accesses: list[Access] = [decode_summary("access", summary) for (summary,) in found]
-    newer = any(it.action != ACTION or (it.detail or "") > detail for it in accesses)
+    reads = [it for it in accesses if it.action not in AUDITS]
+    newer = any(it.action != ACTION or (it.detail or "") > detail for it in reads)
     if newer and not live and (last := book.last_complete()):
         # An older chart must not supersede a newer one. The orders may have changed as well.
         read = replace(read, care=replace(read.care, complete=False))
         return Swept(_rows(book, Recorded(last.assessment, last.ids), read, site, now), True)
 
     recorded = assess_and_record(book, read.chart, site, now)
+    if track(book, recorded, timed_care(read.care, site, now), read.patient, now):
+        refresh(book, site, now)
     if not any(it.detail == detail for it in accesses):
         outcome = "incomplete" if read.chart.unread else "ok"
         book.record_access(ACTOR, ACTION, outcome, now, detail=detail)

@@ -6,6 +6,7 @@ import subprocess
 import httpx
 import pytest
 from playwright.sync_api import expect
+from selectolax.lexbor import LexborHTMLParser
 
 from cds_service.demo.patients import STORIES, chart_of
 from tests.rigs.accessibility import violations
@@ -118,3 +119,14 @@ def test_the_app_launches_alone_and_an_auditor_sees_that(demo):
         assert "/app/" in web.get(chooser.url.copy_add_param("story", "overdue")).url.path
         assert "Practitioner/synthetic-auditor" in web.get("/audit").text
         assert "The chart was read for app" in web.get("/staff/demo/audit/events").text
+
+
+def test_a_navigator_signs_in_to_the_worklist_and_opens_a_patient(demo):
+    with httpx.Client(base_url=demo[0], trust_env=False, follow_redirects=True, timeout=60) as web:
+        listed = web.get("/demo/worklist").text
+        wanted = ("synthetic-navigator", "SYN-1005", "202-555-0104", "Dr Synthetic A", "days late")
+        assert [it for it in wanted if it not in listed] == []
+        form = LexborHTMLParser(listed).css_first(".navigator form")
+        values = {it.attrs["name"]: it.attrs["value"] for it in form.css("input")}
+        opened = web.post(form.attrs["action"], data=values | {"act": "open"})
+        assert (opened.url.path.startswith("/app/"), "MRN SYN-" in opened.text) == (True, True)

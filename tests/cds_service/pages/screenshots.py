@@ -137,6 +137,9 @@ def for_docs(page: Page) -> None:
         _size(page, 1440, 900)
         page.goto(demo.url)
         save(page.get_by_role("article", name="Card").screenshot(), IMAGES / "card.png")
+        page.get_by_role("link", name="Worklist").click()
+        page.wait_for_url("**/staff/demo/worklist")
+        save(page.screenshot(), IMAGES / "worklist.png")
 
 
 if __name__ == "__main__":

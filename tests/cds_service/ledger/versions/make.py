@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 from cds_service.ledger import Ledger, outbox
-from cds_service.ledger.records import Delivery
+from cds_service.ledger.records import Delivery, Navigation
 from cds_service.ledger.retention import erase
 from scoring.chart import Correction
 from scoring.facts import recorded
@@ -29,6 +29,8 @@ async def fill(ledger: Ledger) -> None:
     later = NOW + dt.timedelta(hours=1)
     correction = Correction("emphysema", recorded(True))
     await ask(ledger, lambda book: book.record_correction(correction, USER, later))
+    note = Navigation("contact", USER, "no-answer")
+    await ask(ledger, lambda book: book.chain.append(note, later, actor=USER))
     await visit(ledger, chart_of(rescan_mm=15), now=later)
     await visit(ledger, chart_of(rescan_mm=15, unread=["family"]), now=later)
     await visit(ledger, chart_of("p2", size_mm=None), now=later)
