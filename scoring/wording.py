@@ -1,9 +1,15 @@
 """The words for steps and probabilities, shared by cards, pages and reports."""
 
+import math
+
 from scoring.assessment import NoduleAssessment, Score
 from scoring.care import day_in_words
 from scoring.chart import Correction
 from scoring.facts import Fact, Source, ends_of, value_of
+from scoring.guidelines import GUIDELINES
+from scoring.guidelines.fleischner import LOW_RISK_AFTER_PET
+from scoring.measures import exact
+from scoring.models.lions_prey import LIONS_PREY
 from scoring.vocabulary import CLOSURES, SPECS
 
 _STEPS = {
@@ -18,6 +24,14 @@ _STEPS = {
     "specialist": "specialist review",
 }
 CT_ACTIONS = ("optional-ct", "ct", "screening-ct")
+_THRESHOLDS = {
+    f"{threshold:.1%}": threshold
+    for threshold in (
+        *(threshold for guideline in GUIDELINES.values() for threshold in guideline.thresholds),
+        *(threshold for threshold, _ in LIONS_PREY.thresholds),
+        LOW_RISK_AFTER_PET,
+    )
+}
 _SOURCES = {
     "Condition": "problem list",
     "DiagnosticReport": "report",
@@ -65,10 +79,18 @@ def steps(actions: tuple[str, ...], months: tuple[int, int] | None = None) -> st
 
 
 def percent(probability: float) -> str:
-    """Never "0.0%" or "100.0%", which no model can mean."""
+    """Never "0.0%" or "100.0%", which no model can mean. Never rounded onto a threshold:
+    4.96% is "under 5%", so it gets a second decimal.
+    """
     if probability < 0.001:
         return "<0.1%"
-    return ">99.9%" if probability > 0.999 else f"{probability:.1%}"
+    if probability > 0.999:
+        return ">99.9%"
+    text = f"{probability:.1%}"
+    threshold = _THRESHOLDS.get(text, probability)
+    if gap := exact(probability - threshold):
+        return f"{threshold + math.copysign(max(abs(gap), 0.0001), gap):.2%}"
+    return text
 
 
 def risk(score: Score) -> str:
