@@ -14,6 +14,7 @@ UNREQUIRED = ("none", "optional-ct", "screening-ct")
 NEGATIVE_UPTAKE = ("absent", "faint")
 GROWTH_MM = 2
 SIGNIFICANT_VOLUME_PERCENT = 25
+FAST_DOUBLING_DAYS = 400
 MASS_ABOVE_MM = 30
 # Ours: a scan up to a month early counts as the one that was scheduled.
 EARLY_MONTHS = 1
@@ -85,16 +86,25 @@ def like_a_lymph_node(case: Case, size_mm: float) -> bool:
     return bool(size_mm < 10 and case["perifissural"] and not case["spiculated"])
 
 
+def amount(case: Case, name: str) -> float:
+    """Growth, or time followed. With no earlier scan there is none; an unknown still raises."""
+    return float(case[name] or 0)
+
+
 def has_grown(case: Case) -> bool:
-    return bool((case["growth_mm"] or 0) >= GROWTH_MM)
+    return amount(case, "growth_mm") >= GROWTH_MM
 
 
 def solid_part_has_grown(case: Case) -> bool:
-    return bool(case["solid_part_appeared"] or (case["solid_growth_mm"] or 0) >= GROWTH_MM)
+    return bool(case["solid_part_appeared"] or amount(case, "solid_growth_mm") >= GROWTH_MM)
 
 
 def volume_has_grown(case: Case) -> bool:
-    return bool((case["volume_growth_percent"] or 0) >= SIGNIFICANT_VOLUME_PERCENT)
+    return amount(case, "volume_growth_percent") >= SIGNIFICANT_VOLUME_PERCENT
+
+
+def doubles_fast(case: Case) -> bool:
+    return volume_has_grown(case) and case["doubling_time_days"] <= FAST_DOUBLING_DAYS
 
 
 def may_be_growing(case: Case) -> bool:
@@ -103,37 +113,39 @@ def may_be_growing(case: Case) -> bool:
 
 
 def stable_for_two_years(case: Case) -> bool:
-    if (case["days_followed"] or 0) < 730:
+    if amount(case, "days_followed") < 730:
         return False
     return not (has_grown(case) or solid_part_has_grown(case) or may_be_growing(case))
 
 
 def finished(case: Case, rule: str) -> Advice:
-    """The end of a schedule."""
+    """The end of follow-up, unless the nodule may be growing."""
     if may_be_growing(case):
         return Advice(("ct",), "Larger, though by under 2 mm: another CT at 12 months", (12, 12))
     return nothing(rule)
 
 
 def months_followed(case: Case) -> float:
-    days: float = case["days_followed"] or 0
-    return days / DAYS_PER_MONTH
+    return amount(case, "days_followed") / DAYS_PER_MONTH
 
 
 def followed_for(case: Case, months: int) -> bool:
     return months_followed(case) >= months - EARLY_MONTHS
 
 
-def next_ct(case: Case, rule: str, *windows: Window, optional_from: int | None = None) -> Advice:
+def next_ct(case: Case, rule: str, *needed: Window, optional: tuple[Window, ...] = ()) -> Advice:
     """The first CT of a schedule that is still to come.
 
-    `windows` are in months from the first scan, and the advice counts from the latest.
-    CTs from month `optional_from` on are those that the guideline only says to consider.
+    Windows are in months from the first scan, and the advice counts from the latest.
+    The `optional` ones follow, and are those that the guideline only says to consider.
     """
     elapsed = months_followed(case)
-    for start, end in windows:
+    for start, end in (*needed, *optional):
         if not followed_for(case, start):
-            optional = optional_from is not None and start >= optional_from
             months = int(round_half_up(start - elapsed)), int(round_half_up(end - elapsed))
-            return Advice(("optional-ct" if optional else "ct",), rule, months)
+            if (start, end) in needed:
+                return Advice(("ct",), rule, months)
+            if may_be_growing(case):  # ours
+                return Advice(("ct",), f"{rule}. It is larger, so that CT is needed", months)
+            return Advice(("optional-ct",), rule, months)
     return finished(case, f"{rule}. The series is complete, without growth")

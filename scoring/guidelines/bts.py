@@ -8,6 +8,8 @@ from scoring.guidelines.advice import (
     Advice,
     Guideline,
     benign,
+    doubles_fast,
+    finished,
     followed_for,
     had_pet,
     has_grown,
@@ -43,7 +45,7 @@ def _solid(case: Case) -> Advice:
     if growing := _growing(case):
         return growing
     if like_a_lymph_node(case, case["long_axis_mm"]):
-        return nothing("Typical perifissural or subpleural nodule: discharge")
+        return finished(case, "Typical perifissural or subpleural nodule: discharge")
     watched = _surveillance(case)
     if watched.actions == ("none",) or _under(case, 8, 300):
         return watched
@@ -63,24 +65,20 @@ def _below_threshold(case: Case) -> Advice:
     size = "Solid, under 5 mm or 80 mm³"
     if case["new"]:
         return Advice(("ct",), f"{size}, but new: CT within 12 months", (3, 12))
-    if has_grown(case) or (volume_has_grown(case) and _doubles_fast(case)):
+    if has_grown(case) or doubles_fast(case):
         return Advice(("ct",), f"{size}, but growing: CT at 3 months", (3, 3))
     if case["cancer_history"]:
         rule = f"{size}, with a past or active cancer: consider follow-up"
-        return next_ct(case, rule, (12, 12), optional_from=0)
+        return next_ct(case, rule, optional=((12, 12),))
     return nothing(f"{size}: discharge")
 
 
 def _growing(case: Case) -> Advice | None:
     if case["volume_growth_percent"] is None:
         return work_up(case, "Clear growth, 2 mm or more: work-up") if has_grown(case) else None
-    if volume_has_grown(case) and _doubles_fast(case):
+    if doubles_fast(case):
         return work_up(case, "Volume doubling time of 400 days or less: work-up")
     return None
-
-
-def _doubles_fast(case: Case) -> bool:
-    return bool(case["doubling_time_days"] <= 400)
 
 
 def _surveillance(case: Case) -> Advice:
@@ -91,6 +89,8 @@ def _surveillance(case: Case) -> Advice:
     if case["volume_growth_percent"] is None:
         return next_ct(case, "Stable by diameter only: CT at 24 months", (24, 24))
     if not volume_has_grown(case):
+        if has_grown(case):  # ours: one of the two measurements is wrong
+            return Advice(("ct",), "Stable by volume, but 2 mm larger: CT at 3 months", (3, 3))
         return nothing("Volume changed by under 25% in a year: discharge")
     if case["doubling_time_days"] <= 600:
         rule = "Volume doubling time of 400 to 600 days: yearly CT or biopsy, by preference"
@@ -113,10 +113,13 @@ def _after_pet(case: Case, watched: Advice) -> Advice:
 
 
 def _subsolid(case: Case) -> Advice:
-    if case["long_axis_mm"] < 5:
-        return nothing("Subsolid, under 5 mm: no follow-up")
     part_solid = case["composition"] == "part-solid"
-    if part_solid and solid_part_has_grown(case):
+    more_solid = part_solid and solid_part_has_grown(case)
+    if case["long_axis_mm"] < 5:
+        if more_solid or has_grown(case):  # ours, as for a solid nodule
+            return Advice(("ct",), "Subsolid, under 5 mm, but growing: CT at 3 months", (3, 3))
+        return nothing("Subsolid, under 5 mm: no follow-up")
+    if more_solid:
         return Advice(("resection",), "Solid part that is new or growing: favour resection")
     if has_grown(case):
         if part_solid:
@@ -136,7 +139,7 @@ def _subsolid(case: Case) -> Advice:
 BTS = Guideline(
     "bts-2015",
     "BTS 2015",
-    "1",
+    "2",
     "Callister et al., Thorax 2015;70 Suppl 2:ii1, and its correction, 70:1188",
     advise,
     (LOW_RISK, HIGH_RISK),

@@ -91,7 +91,7 @@ def _solid(case: Case) -> Advice:
     if like_a_lymph_node(case, case["mean_diameter_mm"]):
         if case["cancer_history"]:
             rule = "Perifissural nodule after a cancer: consider CT at 6–12 months"
-            return next_ct(case, rule, (6, 12), optional_from=0)
+            return next_ct(case, rule, optional=((6, 12),))
         return finished(case, "Typical perifissural nodule: no follow-up")
     if case["partial_scan"] and not case["days_followed"] and not had_pet(case):
         return _on_a_partial_scan(band)
@@ -112,7 +112,7 @@ def _on_a_partial_scan(band: str) -> Advice:
 def _small_solid(case: Case) -> Advice:
     if _high_risk(case):
         rule = "Solid, under 6 mm, high risk: optional CT at 12 months"
-        return next_ct(case, rule, (12, 12), optional_from=0)
+        return next_ct(case, rule, optional=((12, 12),))
     return finished(case, "Solid, under 6 mm, low risk: no routine follow-up")
 
 
@@ -122,7 +122,7 @@ def _medium_solid(case: Case) -> Advice:
     if _high_risk(case):
         return next_ct(case, rule.format("high", "CT at 18–24"), first, (18, 24))
     rule = rule.format("low", "consider CT at 18–24")
-    return next_ct(case, rule, first, (18, 24), optional_from=18)
+    return next_ct(case, rule, first, optional=((18, 24),))
 
 
 def _by_probability(case: Case) -> Advice:
@@ -168,10 +168,10 @@ def _small_subsolid(case: Case) -> Advice:
     later = (24, 24), (48, 48)
     if case["multiple"]:
         rule = "Multiple subsolid, under 6 mm: CT at 3–6 months, then consider CT at 2 and 4 years"
-        return next_ct(case, rule, (3, 6), *later, optional_from=24)
+        return next_ct(case, rule, (3, 6), optional=later)
     if case["composition"] == "ground-glass" and (case["spiculated"] or case["vacuole"]):
         rule = "Suspicious ground-glass, under 6 mm: consider CT at 2 and 4 years"
-        return next_ct(case, rule, *later, optional_from=0)
+        return next_ct(case, rule, optional=later)
     return finished(case, "Single subsolid, under 6 mm: no routine follow-up")
 
 

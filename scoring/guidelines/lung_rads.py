@@ -7,6 +7,7 @@ from scoring.guidelines.advice import (
     EARLY_MONTHS,
     Advice,
     Guideline,
+    amount,
     benign,
     had_pet,
     like_a_lymph_node,
@@ -58,15 +59,19 @@ def _pet_can_see(case: Case) -> bool:
     if case.get("airway") or case.get("cyst") or case["composition"] == "ground-glass":
         return False
     if case["composition"] == "part-solid":
-        return round_half_up(case["solid_part_mm"], 1) >= 8
+        return _mm(case, "solid_part_mm") >= 8
     return _reaches(case, 8)
+
+
+def _mm(case: Case, name: str) -> float:
+    return round_half_up(case[name], 1)
 
 
 def _reaches(case: Case, size_mm: float, prefix: str = "") -> bool:
     """The table prints each threshold as a diameter and as a volume to the whole mm³."""
     if case["volume_only"] and (volume := case.get(f"{prefix}volume_mm3")):
         return round_half_up(volume) >= round_half_up(sphere_volume_mm3(size_mm))
-    return round_half_up(case[f"{prefix}mean_diameter_mm"], 1) >= size_mm
+    return _mm(case, f"{prefix}mean_diameter_mm") >= size_mm
 
 
 def _band(case: Case, limits: dict[float, str], prefix: str = "") -> str:
@@ -82,8 +87,8 @@ def _by_size(case: Case, prefix: str = "") -> str:
         return _band(case, {30: "3"}, prefix)
     if not _reaches(case, 6, prefix):
         return "2"
-    solid_mm = case.get(f"{prefix}solid_part_mm", None) or case["solid_part_mm"]
-    solid_mm = round_half_up(solid_mm, 1)
+    solid = f"{prefix}solid_part_mm"
+    solid_mm = _mm(case, solid if case.get(solid) else "solid_part_mm")
     return "4B" if solid_mm >= 8 else "4A" if solid_mm >= 6 else "3"
 
 
@@ -93,19 +98,25 @@ def _nodule(case: Case) -> Verdict:
     # Growth that has already raised the category does not count again.
     if not (settled and case["prior_category"] not in ("1", "2")) and (growing := _growing(case)):
         return growing, f"{kind} nodule, growing"
-    if kind == "Solid" and like_a_lymph_node(case, round_half_up(case["mean_diameter_mm"], 1)):
+    larger = not settled and _has_grown(case)
+    if kind == "Solid" and not larger and like_a_lymph_node(case, _mm(case, "mean_diameter_mm")):
         return "2", "Typical juxtapleural nodule under 10 mm"
     if case["new"]:
         return _new(case), f"{kind} nodule, new"
     by_size = _by_size(case)
-    if not settled and (case["growth_mm"] or 0) > GROWTH_ABOVE_MM:
+    if larger:
         if kind == "Ground-glass":
             return "2", "Ground-glass nodule, growing slowly"
         category = max(by_size, _stepped(case), key=_rank) if _compared(case) else by_size
-        return category, f"{kind} nodule, growing slowly (it may be classed 4B)"
+        how = "outside its solid part" if _has_grown(case, "growth_mm_in_year") else "slowly"
+        return category, f"{kind} nodule, growing {how} (it may be classed 4B)"
     if not _compared(case):
         return by_size, f"{kind} nodule, by size at baseline"
     return _not_growing(case, by_size, kind)
+
+
+def _has_grown(case: Case, name: str = "growth_mm") -> bool:
+    return amount(case, name) > GROWTH_ABOVE_MM
 
 
 def _new(case: Case) -> str:
@@ -117,11 +128,11 @@ def _new(case: Case) -> str:
 
 
 def _by_active_solid_part(case: Case) -> str:
-    return "4B" if round_half_up(case["solid_part_mm"], 1) >= 4 else "4A"
+    return "4B" if _mm(case, "solid_part_mm") >= 4 else "4A"
 
 
 def _growing(case: Case) -> str | None:
-    grown = (case["growth_mm_in_year"] or 0) > GROWTH_ABOVE_MM
+    grown = _has_grown(case, "growth_mm_in_year")
     if case["composition"] == "solid":
         grown = grown or case["solid_part_appeared"]
         return ("4B" if _reaches(case, 8) else "4A") if grown else None
@@ -129,14 +140,14 @@ def _growing(case: Case) -> str | None:
         return _by_size(case) if grown else None
     # Ours: without two sizes of the solid part, growth of the whole stands for it.
     if case["solid_growth_mm"] is not None:
-        grown = case["solid_growth_mm"] > GROWTH_ABOVE_MM
+        grown = _has_grown(case, "solid_growth_mm")
     return _by_active_solid_part(case) if grown or case["solid_part_appeared"] else None
 
 
 def _compared(case: Case) -> bool:
     """Whether it is known not to have grown since a dated scan with a category."""
     measured = case["growth_mm"] is not None or case["reported_change"] is not None
-    return measured and case["prior_category"] not in (None, "0") and _months_since_prior(case) > 0
+    return measured and case["prior_category"] not in (None, "0") and "days_since_prior" in case
 
 
 def _no_larger_than_last_time(case: Case) -> bool:
@@ -144,7 +155,7 @@ def _no_larger_than_last_time(case: Case) -> bool:
     if case["composition"] == "part-solid" or case.get("solid_part_appeared"):
         sizes.append("solid_part_mm")
     return (
-        all(case.get(name, math.inf) <= case.get(f"prior_{name}", 0) for name in sizes)
+        all(case.get(name, math.inf) <= case.get(f"prior_{name}", -math.inf) for name in sizes)
         and _compared(case)
         and case["reported_change"] != "larger"
     )
@@ -168,15 +179,16 @@ def _not_growing(case: Case, by_size: str, kind: str) -> Verdict:
 
 def _stepped(case: Case) -> str:
     prior: str = case["prior_category"]
-    months, lower = _STEPS.get(prior, (0, max(prior, "2", key=_rank)))
+    if prior not in _STEPS:
+        return max(prior, "2", key=_rank)
+    months, lower = _STEPS[prior]
     return lower if _months_since_prior(case) >= months - EARLY_MONTHS else prior
 
 
 def _airway(case: Case) -> Verdict:
     if case["airway"] == "subsegmental":
         return "2", "Subsegmental airway nodule"
-    grown = (case["growth_mm"] or 0) > GROWTH_ABOVE_MM
-    if grown or _months_since_prior(case) >= 3 - EARLY_MONTHS:
+    if _has_grown(case) or _months_since_prior(case) >= 3 - EARLY_MONTHS:
         return "4B", "Segmental or more central airway nodule, persisting or growing"
     return "4A", "Segmental or more central airway nodule, first seen"
 
@@ -185,7 +197,7 @@ def _cyst(case: Case) -> Verdict:
     if case["cyst"] == "thin-walled":
         return None, "Thin-walled cyst, not classified"
     name = f"{case['cyst'].capitalize()} cyst"
-    grown = (case["growth_mm"] or 0) > GROWTH_ABOVE_MM
+    grown = _has_grown(case)
     if case["cyst"] == "multilocular" and (grown or case["cyst_growth"]):
         return "4B", f"{name}, growing"
     if case["cyst_growth"] == "wall":
@@ -215,7 +227,7 @@ def _rank(category: str) -> int:
 LUNG_RADS = Guideline(
     "lung-rads-2022",
     "Lung-RADS v2022",
-    "1",
+    "2",
     "American College of Radiology, Lung-RADS v2022: table, notes and summary of changes",
     advise,
 )

@@ -2,6 +2,7 @@
 
 import pytest
 
+from scoring.guidelines import GUIDELINES
 from tests.scoring.cases import (
     BTS,
     MONTH,
@@ -10,6 +11,7 @@ from tests.scoring.cases import (
     SAMPLED,
     WORKED_UP,
     advice,
+    case,
     ct,
     nodule,
     optional,
@@ -89,3 +91,30 @@ def test_surveillance_by_diameter(size, before, months, expected):
 )  # fmt: skip
 def test_subsolid_surveillance(months, values, expected):
     assert advice(BTS, 8, **{"brock": 0.099, "days_followed": months * MONTH} | values) == expected
+
+
+@pytest.mark.parametrize(
+    ("size", "months", "values", "expected"),
+    [
+        (25, 10.9, {}, (("ct", "pet-ct"), (1, 1))), (25, 11, {}, ct(13)),
+        (8, 2, GLASS | {"brock": 0.099}, ct(10)),
+        (4.9, 6, GLASS | {"growth_mm": 1.9}, NONE), (4.9, 6, GLASS | {"growth_mm": 2}, ct(3)),
+        (4.9, 6, PART | {"solid_part_appeared": True}, ct(3)),
+        (9, 12, {"volume_growth_percent": 20, "growth_mm": 1.9}, NONE),
+        (9, 12, {"volume_growth_percent": 20, "growth_mm": 2}, ct(3)),
+        (7, 6, {"perifissural": True, "reported_change": "larger"}, ct(12)),
+    ],
+)  # fmt: skip
+def test_our_conventions_for_early_scans_and_for_growth(size, months, values, expected):
+    assert advice(BTS, size, days_followed=months * MONTH, **values) == expected
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        ({}, "Brock does not apply"), ({"brock": 0.2}, "Brock 10% or more"),
+        (AFTER_PET, "Negative PET"), (AFTER_PET | {"herder": 0.05}, "Herder under 10%"),
+    ],
+)  # fmt: skip
+def test_the_rule_names_a_model_only_if_it_gave_a_number(values, words):
+    assert words in GUIDELINES[BTS].advise(case(12, **values)).rule

@@ -142,3 +142,40 @@ def test_the_accp_bands(values, expected):
 )
 def test_a_nodule_that_creeps_is_not_discharged_as_stable(values, expected):
     assert step(nodule(7, **since(6, 25), **values)) == expected
+
+
+LARGER, NODE = {"reported_change": "larger"}, {"perifissural": True}
+
+
+@pytest.mark.parametrize(
+    ("size", "values", "expected"),
+    [
+        (7, LARGER, ct(12, 18)), (7, NODE, NONE), (7, NODE | LARGER, ct(12)),
+        (5, LARGER, ct(12)), (5, HIGH | LARGER, ct(6)), (5, GLASS | LARGER, ct(12)),
+    ],
+)  # fmt: skip
+def test_a_nodule_called_larger_keeps_a_ct_that_is_not_optional(size, values, expected):
+    assert step(nodule(size, **since(size - 1, 6), **values)) == expected
+
+
+@pytest.mark.parametrize(
+    ("size", "days", "values", "expected"),
+    [
+        (7.5, 400, {}, ct(3)), (7.5, 401, {}, ct(5, 11)), (7.5, 180, NODE, ct(3)),
+        (7.5, 180, {"fat": True}, NONE), (7.9, 180, {"prior_long_axis_mm": 5.9}, WORKED_UP),
+    ],
+)  # fmt: skip
+def test_a_volume_that_doubles_in_400_days_does_not_wait_for_2_mm(size, days, values, expected):
+    doubled = {"volume_mm3": 220, "prior_volume_mm3": 110, "prior_long_axis_mm": 6}
+    assert step(nodule(size, days_since_prior=days, **doubled | values)) == expected
+
+
+@pytest.mark.parametrize("bound", [(6.5, 6.9), (7.1, 8)])
+def test_a_bound_inside_the_6_to_8_mm_row_stays_in_it(bound):
+    found = nodule(bound)
+    assert (step(found), found.recommendation.alternatives) == (ct(6, 12), ())
+
+
+@pytest.mark.parametrize("kind", [{}, GLASS])
+def test_the_rule_quotes_the_window_that_it_gives(kind):
+    assert "CT at 6–12 months" in nodule(7, **kind).recommendation.rule

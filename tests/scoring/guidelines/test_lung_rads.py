@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.scoring.cases import MONTH, ct, nodule, nodules, seen, since, step
+from scoring.guidelines.lung_rads import classify
+from tests.scoring.cases import MONTH, case, ct, nodule, nodules, seen, since, step
 
 GLASS, NEW = {"composition": "ground-glass"}, {"new": True}
 SPICULATED, JUXTA = {"spiculated": True}, {"perifissural": True}
@@ -134,3 +135,56 @@ def test_an_earlier_category_that_is_unknown_supports_no_biopsy():
 def test_the_radiologist_settles_a_category_that_we_cannot():
     found = screened(12, composition="part-solid", reported_category="3")
     assert (found.recommendation.category, step(found)) == ("3", ct(6))
+
+
+@pytest.mark.parametrize(
+    ("size", "values", "category"),
+    [
+        # Sizes are taken to 0.1 mm.
+        (12, part(5.95), "4A"), (10, NEW | part(3.95), "4B"), (9.95, JUXTA, "4A"),
+        # 1.5 mm is not growth.
+        (6.5, CENTRAL | since(5, 1), "4A"), (6.6, CENTRAL | since(5, 1), "4B"),
+        (11.5, LOCULES | since(10, 1), "4A"), (11.6, LOCULES | since(10, 1), "4B"),
+        (9.5, was(8, 24, "2"), "2"), (9.6, was(8, 24, "2"), "4A"),
+        # The juxtapleural row is for a nodule at baseline or new, not for one that grows.
+        (8.5, JUXTA | was(7, 24, "2"), "2"), (9, JUXTA | was(7, 24, "2"), "4A"),
+        # Only what is known to be stable steps down.
+        (14, THICK | was(12, 3, "4A"), "4A"),
+        (12, THICK | was(12, 3, "4A") | {"cyst_growth": "locules"}, "4A"),
+        (10, {"prior_category": "4A", "days_since_prior": 92}, "4A"),
+        (10, {"prior_category": "4A", "days_since_prior": 92, "reported_change": "unchanged"}, "3"),
+        (10, {"prior_category": "2", "reported_change": "unchanged"}, "4A"),
+    ],
+)  # fmt: skip
+def test_category_at_the_edges_of_the_notes(size, values, category):
+    assert screened(size, **values).recommendation.category == category
+
+
+@pytest.mark.parametrize(
+    ("values", "category"),
+    [({"growth_mm": 0, "prior_category": "4A"}, "3"), (CENTRAL, "4B")],
+)
+def test_a_scan_exactly_a_month_early_counts_as_the_one_at_3_months(values, category):
+    assert classify(case(10, days_since_prior=2 * MONTH, **values))[0] == category
+
+
+@pytest.mark.parametrize(
+    ("size", "values", "offered"),
+    [
+        (12, part(7.94), False), (12, part(7.95), True), (12, THICK, False), (12, CENTRAL, False),
+        (30, GLASS | SPICULATED, False),
+    ],
+)  # fmt: skip
+def test_pet_needs_8_mm_that_are_solid(size, values, offered):
+    assert ("pet-ct" in screened(size, **values).recommendation.actions) is offered
+
+
+def test_fast_growth_around_a_stable_solid_part_is_not_called_slow():
+    rule = screened(20, **part(3), **since(12, 6), prior_solid_part_mm=3).recommendation.rule
+    assert "growing outside its solid part" in rule
+
+
+@pytest.mark.parametrize(("earlier", "category"), [({}, "4A"), ({"prior_solid_part_mm": 3}, "3")])
+def test_growth_has_stopped_only_if_the_solid_part_was_measured_last_time(earlier, category):
+    grew = {"growth_mm": 2, "growth_mm_in_year": 2, "prior_mean_diameter_mm": 12}
+    assert classify(case(12, **part(3), **was(12, 3, "4A"), **grew, **earlier))[0] == category
