@@ -2,7 +2,9 @@
 
 import pytest
 
-from scoring.models import MODELS
+from scoring.assessment import Score
+from scoring.models import MODELS, about
+from scoring.models.herder import HERDER_ANY_CANCER
 from tests.scoring.cases import BTS, case, nodule, row, run, score
 
 BROCKS = [name for name in MODELS if name.startswith("brock")]
@@ -121,3 +123,28 @@ def test_a_bound_is_a_range():
     found = score("brock", (1, 5))
     ends = score("brock", 1).probability, score("brock", 5).probability
     assert (found.probability, found.low, found.high) == (None, *ends)
+
+
+@pytest.mark.parametrize("bound", [(3, 5), (29, 31)])
+def test_a_bound_that_reaches_into_the_population_does_not_exclude(bound):
+    assert score("mayo", bound).reason is None
+
+
+def test_herder_with_any_cancer_keeps_its_range_and_says_when_it_departs_from_the_paper():
+    recent = {"cancer_extrathoracic": True, "years_since_cancer": 1}
+    found = HERDER_ANY_CANCER.score(case(12, fdg_uptake="faint", age=None, **recent))
+    old = score("herder", 12, fdg_uptake="faint", age=None, **recent | {"years_since_cancer": 9})
+    assert (found.low, found.high) == (old.low, old.high)
+    assert found.caveats == ("A recent cancer is entered as the BTS does",)
+    assert HERDER_ANY_CANCER.score(case(12, fdg_uptake="faint")).caveats == ()
+
+
+@pytest.mark.parametrize("model", BROCKS)
+@pytest.mark.parametrize(("count", "many"), [(10, False), (11, True), ((2, 40), True)])
+def test_brock_warns_of_many_nodules_where_it_counts_them(model, count, many):
+    warned = "far too low" in " ".join(score(model, 13, nodule_count=count).caveats)
+    assert warned is (many and "parsimonious" not in model)
+
+
+def test_a_stored_score_of_a_model_that_is_gone_keeps_its_name():
+    assert [about(it, Score("1")).name for it in ("mayo", "gone")] == ["Mayo", "gone"]

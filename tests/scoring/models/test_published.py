@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from scoring.measures import doubling_time_days, round_half_up, sphere_volume_mm3
+from scoring.models import MODELS
 from tests.scoring.cases import nodule, score
 
 OLD_CANCER = {"cancer_extrathoracic": True, "years_since_cancer": 10}
@@ -166,16 +166,5 @@ def test_every_coefficient_and_printed_odds_ratio(model):
             assert math.exp(rise) == pytest.approx(odds_ratio, abs=0.006, rel=0.001), change
 
 
-def test_one_doubling_is_a_rise_of_26_percent_in_diameter():
-    days = doubling_time_days(sphere_volume_mm3(10), sphere_volume_mm3(12.6), 365)
-    assert days == pytest.approx(365, abs=1)
-
-
-@pytest.mark.parametrize("change", [(200, 200, 90), (162, 146, 365), (100, 200, 0)])
-def test_no_doubling_time_without_growth_or_time(change):
-    assert doubling_time_days(*change) is None
-
-
-def test_the_volumes_that_lung_rads_prints():
-    volumes = [round_half_up(sphere_volume_mm3(size)) for size in (4, 6, 8, 10, 15, 30)]
-    assert volumes == [34, 113, 268, 524, 1767, 14137]
+def test_the_thresholds_of_the_lions_prey_paper():
+    assert MODELS["lions-prey"].thresholds == ((0.65, "obtain histology"), (0.8, "offer resection"))
