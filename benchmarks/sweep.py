@@ -47,7 +47,8 @@ def cost_of(command: list[object]) -> Cost:
             with suppress(psutil.NoSuchProcess):
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(it.memory_info().rss for it in family))
-            time.sleep(0.1)
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.25)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
     return Cost(time.perf_counter() - start, _cpu_of_children() - cpu, peak / 1e6)

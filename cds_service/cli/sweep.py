@@ -182,7 +182,7 @@ def _carry_out(
         summary.unsent = unsent
         output.write_problems(swept.results, out, swept.troubles())
         output.write_worklist(swept.results, out, summary.notes())
-        save(work / _FINISHED, summary)
+        save(work / _FINISHED, summary, durable=True)
     clear(work, keep=_FINISHED)
     clear(work)
     return summary

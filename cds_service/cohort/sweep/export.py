@@ -106,6 +106,9 @@ class _Job:
         self._connection, self._requests, self._folder = connection, requests, folder
         self._file = folder / "state.json"
 
+    def _save(self, state: _State) -> _State:
+        return save(self._file, state, durable=True)
+
     async def start(self, request: str, status_url: str | None) -> _State:
         now = dt.datetime.now(dt.UTC)
         state = load(self._file, _State)
@@ -116,7 +119,7 @@ class _Job:
             raise SweepError("the work folder holds another export: give --restart to drop it")
         if status_url and not (state and state.status_url == status_url):
             clear(self._folder)
-            return save(self._file, _State(request, state.asked_at if state else now, status_url))
+            return self._save(_State(request, state.asked_at if state else now, status_url))
         if state and state.status_url:
             return state
         if state and now - state.asked_at < UNANSWERED_LASTS:
@@ -130,7 +133,7 @@ class _Job:
     async def _kick_off(self, request: str) -> _State:
         headers = {"Accept": FHIR_JSON, "Prefer": "respond-async"}
         while True:
-            state = save(self._file, _State(request, dt.datetime.now(dt.UTC)))
+            state = self._save(_State(request, dt.datetime.now(dt.UTC)))
             try:
                 async with self._requests.open("GET", request, headers) as reply:
                     status, location = reply.status_code, reply.headers.get("Content-Location")
@@ -139,7 +142,7 @@ class _Job:
                 raise
             if status == 202 and location:
                 state.status_url = resolved(request, location)
-                return save(self._file, state)
+                return self._save(state)
             if status not in (202, 502, 504):  # behind a gateway, the export may have begun
                 self._file.unlink()
             wait = _asked_wait(reply)
@@ -156,12 +159,12 @@ class _Job:
                 if error.status not in EXPIRED:
                     raise
                 state.files = await self._download(await self._manifest(url), state)
-            save(self._file, state)
+            self._save(state)
         if not state.freed:
             with suppress(EhrError):  # the server frees it anyway, in time
                 async with self._requests.open("DELETE", url, {"Accept": FHIR_JSON}):
                     state.freed = True
-        return save(self._file, state)
+        return self._save(state)
 
     async def _manifest(self, url: str) -> list[_Manifest]:
         """Its pages, once the server is done."""
@@ -238,7 +241,7 @@ class _Job:
         async with self._requests.open("GET", url, headers, with_token=with_token) as reply:
             if reply.status_code != 200:
                 raise error_for(reply.status_code, reply.headers.get("Retry-After"))
-            with written(path) as file:
+            with written(path, durable=True) as file:
                 async for chunk in reply.aiter_raw():
                     file.write(chunk)
 

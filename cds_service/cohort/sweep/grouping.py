@@ -16,7 +16,7 @@ BATCH_PATIENTS = 500
 BATCH_BYTES = 32 * 2**20
 _SETTINGS = {
     "memory_limit": "256MB",
-    "threads": "2",
+    "threads": "1",  # each thread holds buffers that cannot spill, and the cores are the workers'
     "autoinstall_known_extensions": "false",
 }
 _BY_PATIENT = r"""

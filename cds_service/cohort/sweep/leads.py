@@ -11,8 +11,9 @@ import msgspec
 from msgspec import Raw, Struct
 
 from mappings.fhir.exams import LAB, RADIOLOGY, kind_of
+from mappings.fhir.heads import Head
 from mappings.fhir.history import meaning_of_disease
-from mappings.fhir.index import Head, Index
+from mappings.fhir.index import Index
 from mappings.fhir.resources import DECODING_ERRORS, Concepts, Condition, each
 from mappings.terminology import Concept, Terminology
 
@@ -38,7 +39,7 @@ _read_concepts = msgspec.json.Decoder(Concepts).decode
 
 def lead_filter(terminology: Terminology) -> Callable[[Line, bytes], bool]:
     """A function of a line's head and the line."""
-    could_show = _remembered(terminology)
+    could_show = judge_of(terminology)
 
     def is_lead(head: Line, line: bytes) -> bool:
         kind = head.resource_type
@@ -60,7 +61,8 @@ def lead_filter(terminology: Terminology) -> Callable[[Line, bytes], bool]:
 
 
 @lru_cache(maxsize=1)
-def _remembered(terminology: Terminology) -> Callable[..., bool]:
+def judge_of(terminology: Terminology) -> Callable[..., bool]:
+    """Says whether a resource type, with the JSON of its coded elements, could show a nodule."""
     return lru_cache(maxsize=50_000)(
         partial(_could_show, Index(None, (), dt.date.max, terminology))
     )
@@ -68,6 +70,8 @@ def _remembered(terminology: Terminology) -> Callable[..., bool]:
 
 def _could_show(index: Index, kind: str, *elements: bytes) -> bool:
     """`index` is empty, and stands for the terminology."""
+    if kind in ("Procedure", "ServiceRequest"):
+        return False
     try:
         concepts: list[tuple[Concept, ...]] = [each(_read_concepts(it or b"{}")) for it in elements]
     except DECODING_ERRORS:

@@ -25,7 +25,9 @@ COLUMNS = {
 }
 _SORTED = """
     SELECT * EXCLUDE (priority)
-    FROM read_json($files, format = 'newline_delimited', columns = $columns)
+    FROM read_json(
+        $files, format = 'newline_delimited', columns = $columns, maximum_object_size = 1048576
+    )
     ORDER BY priority, patient, nodule
 """
 
@@ -42,10 +44,11 @@ def write_worklist(folder: Path, out: Path, notes: list[str]) -> None:
             _write_csv(draft, COLUMNS, streamed(connection.execute(_SORTED, arguments)))
         elif suffix == ".xlsx":
             _write_xlsx(draft, streamed(connection.execute(_SORTED, arguments)), notes)
-        else:
-            form = "parquet, ROW_GROUP_SIZE 16384" if suffix == ".parquet" else "json"
-            copy = f"COPY ({_SORTED}) TO $draft (FORMAT {form})"
+        elif suffix == ".parquet":
+            copy = f"COPY ({_SORTED}) TO $draft (FORMAT parquet, ROW_GROUP_SIZE 16384)"
             connection.execute(copy, arguments | {"draft": str(draft)})
+        else:
+            _write_ndjson(draft, streamed(connection.execute(_SORTED, arguments)))
     _publish(draft, out)
 
 
@@ -67,13 +70,20 @@ def _publish(draft: Path, out: Path) -> None:
     for left in out.parent.glob(".*.part"):  # by a sweep that was killed here
         if left.name.startswith(f".{out.name}."):
             left.unlink()
-    with draft.open("rb") as source, written(out) as file:
+    with draft.open("rb") as source, written(out, durable=True) as file:
         shutil.copyfileobj(source, file)
 
 
 def _write_csv(path: Path, header: Iterable[str], rows: Iterable[tuple[Any, ...]]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         file.writelines(csv_line(row) + "\n" for row in chain([tuple(header)], rows))
+
+
+def _write_ndjson(path: Path, rows: Iterable[tuple[Any, ...]]) -> None:
+    """DuckDB's own JSON writer runs out of memory on a long list."""
+    with path.open("wb") as file:
+        for row in rows:
+            file.write(msgspec.json.encode(dict(zip(COLUMNS, row, strict=True))) + b"\n")
 
 
 def _write_xlsx(path: Path, rows: Iterable[tuple[Any, ...]], notes: list[str]) -> None:

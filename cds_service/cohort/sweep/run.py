@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import psutil  # type: ignore[import-untyped]
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -54,8 +55,8 @@ class Sweep:
         self._sifted: list[Sifted] = []
         self._lacking: list[str] = []
         stamps = [it.stat().st_mtime_ns for it in export.files]
-        codes = reader.terminology.version
-        inputs = (self._pieces, stamps, reader.as_of, codes, terms, version("nodule-cds"))
+        ours = (reader.terminology.version, version("nodule-cds"), psutil.boot_time())
+        inputs = (self._pieces, stamps, reader.as_of, terms, ours)
         steps = work / "steps"
         self._root = steps / hashlib.sha256(msgspec.json.encode(inputs)).hexdigest()[:16]
         if steps.exists() and not self._root.exists():

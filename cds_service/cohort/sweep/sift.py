@@ -11,10 +11,10 @@ import msgspec
 from msgspec import Struct
 
 from cds_service.cohort.sweep.files import DamagedError, Piece, blocks
-from cds_service.cohort.sweep.leads import Line, lead_filter, read_line
+from cds_service.cohort.sweep.leads import Line, judge_of, lead_filter, read_line
+from cds_service.cohort.sweep.plain import PlainReader
 from cds_service.cohort.sweep.spool import Keep, spool
 from cds_service.cohort.sweep.work import SweepError, save, written
-from mappings.fhir.index import Head
 from mappings.fhir.resources import DECODING_ERRORS, TYPES, explain
 from mappings.terminology import Terminology
 
@@ -62,12 +62,19 @@ def find_leads(folder: Path, terminology: Terminology, job: tuple[int, Piece]) -
     """The first pass: spool what could show a nodule, and note whose each line is."""
     number, piece = job
     sifted, types, is_lead = Sifted(), Counter[str](), lead_filter(terminology)
+    plain = PlainReader(judge_of(terminology))
     with spool(folder, number) as keep, written(folder / f"{number}.owners") as file:
         try:
             for lines in blocks(piece):
-                kinds, owners = _sift(lines, is_lead, sifted, keep)
+                if block := plain.read(lines):
+                    owners = block.patients
+                    types[block.kind] += len(lines)
+                    for at in block.leads:
+                        _keep_lead(sifted, sifted.lines + at + 1, lines[at], keep)
+                else:
+                    kinds, owners = _sift(lines, is_lead, sifted, keep)
+                    types.update(kinds)
                 file.write(msgspec.json.encode(owners) + b"\n")
-                types.update(kinds)
                 sifted.lines += len(lines)
         except DamagedError as error:
             sifted.damage = str(error)
@@ -92,13 +99,9 @@ def _sift(
             owners.append("")
             _note_other(sifted, sifted.lines + len(owners), line, kind)
             continue
-        # `owner` would be a third of this loop's work, so the usual form of a subject skips it.
-        prefix, _, owner = getattr(head.subject, "reference", "").partition("/")
-        if prefix != "Patient" or not owner or "/" in owner or head.patient is not None:
-            owner = head.owner() or f"{kind}/{head.id}"
-        owners.append(owner)
+        owners.append(head.owner() or f"{kind}/{head.id}")
         if is_lead(head, line):
-            _keep_lead(sifted, sifted.lines + len(owners), line, head, keep)
+            _keep_lead(sifted, sifted.lines + len(owners), line, keep)
     return kinds, owners
 
 
@@ -125,8 +128,8 @@ def _note_other(sifted: Sifted, number: int, line: bytes, kind: str) -> None:
             sifted.refuse(number, "is the server's report of an error in the export")
 
 
-def _keep_lead(sifted: Sifted, number: int, line: bytes, head: Head, keep: Keep) -> None:
-    patient = head.owner()
+def _keep_lead(sifted: Sifted, number: int, line: bytes, keep: Keep) -> None:
+    patient = read_line(line).owner()
     if not patient:
         sifted.refuse(number, "could show a nodule, and names no patient")
     elif len(patient) > MAX_ID_CHARS or not patient.isprintable():

@@ -49,21 +49,26 @@ def clear(folder: Path, *, keep: str = "") -> None:
 
 
 @contextmanager
-def written(path: Path) -> Iterator[BinaryIO]:
-    """A private file that takes its name only once it is complete and on the disk."""
+def written(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
+    """A private file that takes its name only once it is complete.
+
+    Only a `durable` one is sure to outlast a power cut. Waiting for the disk takes some 10 ms
+    a file, so a sweep's steps do not, and are made again after the machine has restarted.
+    """
     descriptor, name = tempfile.mkstemp(".part", f".{path.name}.", path.parent)
     try:
         with os.fdopen(descriptor, "wb", 2**18) as file:
             yield file
-            file.flush()
-            os.fsync(descriptor)
+            if durable:
+                file.flush()
+                os.fsync(descriptor)
         Path(name).replace(path)
     finally:
         Path(name).unlink(missing_ok=True)
 
 
-def save(path: Path, value: T) -> T:
-    with written(path) as file:
+def save(path: Path, value: T, *, durable: bool = False) -> T:
+    with written(path, durable=durable) as file:
         file.write(msgspec.json.encode(value))
     return value
 

@@ -9,6 +9,7 @@ import msgspec
 import pytest
 
 from cds_service.cohort.executor import Executor
+from cds_service.cohort.sweep import files
 from cds_service.cohort.sweep.charts import Reader
 from cds_service.cohort.sweep.run import Export, Sweep
 from cds_service.config import site_from
@@ -30,9 +31,9 @@ from tests.cds_service.hooks.test_scenarios import SCENARIOS
 
 def reads_of(folder, resources, reader, known=()):
     folder.mkdir()
-    files = sorted(write_export(folder / "export", resources).iterdir())
+    paths = sorted(write_export(folder / "export", resources).iterdir())
     with Executor(1) as executor:
-        swept = Sweep(Export(files, START), reader, executor, folder / "work", None)
+        swept = Sweep(Export(paths, START), reader, executor, folder / "work", None)
         swept.find(known)
         return {it.chart.patient: it for _, batch in swept.read() for it in batch}
 
@@ -116,10 +117,10 @@ def any_resource(rng, patient, number, others):
         "data": base64.b64encode(rng.choice(TEXTS).encode()).decode(),
     }
     size = {"valueQuantity": charts.quantity(9), "component": [charts.measured("RDE1302", 9)]}
-    observation = {"effectiveDateTime": when, "bodySite": some("nodule_answers")} | size
+    sized = {"effectiveDateTime": when, "bodySite": some("nodule_answers")} | size
     kind, fields, optional = rng.choice(
         [
-            ("Observation", observation | {"code": some("imaging_observations", "nodule_questions")},
+            ("Observation", {"code": some("imaging_observations", "nodule_questions")} | sized,
              {"hasMember": [link()], "focus": [link()], "derivedFrom": [link()]}),
             ("Observation", {"code": some("smoking_questions", "qualifiers")},
              {"valueCodeableConcept": some("imaging_observations", "smoking_statuses"),
@@ -141,13 +142,14 @@ def any_resource(rng, patient, number, others):
     fields |= {name: it for name, it in optional.items() if rng.random() < 0.5}
     if rng.random() < 0.05:
         fields["contained"] = [charts.nodule(patient, when, 11)]
-    reference = rng.choice(["Patient/{}", "urn:uuid:{}", BASE + "/Patient/{}/_history/2"])
+    reference = rng.choice([*["Patient/{}"] * 4, "urn:uuid:{}", BASE + "/Patient/{}/_history/2"])
     head = {"resourceType": kind, "id": f"{patient}-{number}", "status": "final"}
     return head | fields | {"subject": {"reference": reference.format(patient)}}
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_filter_never_changes_a_result(tmp_path, seed):
+def test_the_filter_never_changes_a_result(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(files, "BLOCK_BYTES", 1000 * seed + 1)  # so that some blocks are plain
     rng, patients = random.Random(seed), {}
     for name in map("p{}".format, range(1200)):
         chart = patients[name] = [charts.patient(name)]
