@@ -1,11 +1,11 @@
-"""Times the report reader in CPU time: `speed.py [FILE]`, with labelled reports as in accuracy.py.
+"""Times the report reader in CPU time: `speed.py [FILE] [--quick]`, with reports as in accuracy.py.
 
 Then it times hostile texts at a quarter of the size limit and at the limit. Linear time gives a
 ratio near 4, and quadratic time near 16.
 """
 
+import argparse
 import datetime as dt
-import sys
 import time
 from pathlib import Path
 from statistics import mean, median
@@ -31,12 +31,16 @@ def milliseconds(text, calls):
 
 
 def main():
-    reports = load(Path(sys.argv[1]) if sys.argv[1:] else LABELLED)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", type=Path, nargs="?", default=LABELLED)
+    parser.add_argument("--quick", action="store_true", help="leave out the hostile texts")
+    arguments = parser.parse_args()
+    reports = load(arguments.file)
     times = [milliseconds(report["text"], 10) for report in reports]
     length = mean(len(report["text"]) for report in reports)
     print(f"{len(reports)} reports of {length:.0f} characters on average")
     print(f"mean {mean(times):.3f} ms, median {median(times):.3f} ms, most {max(times):.3f} ms\n")
-    for unit in HOSTILE:
+    for unit in () if arguments.quick else HOSTILE:
         small, full = (milliseconds(repeated(unit, MOST_CHARACTERS // it), 1) for it in (4, 1))
         print(f"{unit[:44]!r:50} {full:7.1f} ms at the limit, ratio {full / small:4.1f}")
 

@@ -12,7 +12,9 @@ _CATEGORY = re.compile(
     r"""(?P<earlier>(?:previous(?:ly)?|prior|was|from)\s(?:\w{1,12}\s)?)?
         (?:lung[\s–-]{0,3}rads|\bl-?rads)
         (?:[\s:®™(),=-]|v(?:ersion)?\.?\s?(?:1\.[01]|20\d\d)|1\.[01]|20\d\d
-           |category|cat\b\.?|assessment|score|classification|overall|final|code|of|is|now){0,16}+
+           |category|cat\b\.?|assessment|score|classification|overall|final|code|of|is|now
+           |negative|probably|benign|very|suspicious|incomplete
+           |(?:up|down)graded(?:\sfrom\s\d[abx]?)?\sto){0,16}+
         (?P<category>[0-3]|4\s?[abx]|4)(?P<modifier>[\s/-]?s)?(?![a-z\d]|\.\d|\s?[mc]m)""",
     re.VERBOSE,
 )
@@ -57,7 +59,7 @@ def step_in(terms: list[Term], source: Source, *, is_advice: bool) -> Facts:
     ]
     names = [term.value for term in actions]
     is_plain = "none" in names or "screening-ct" in names or first(terms, "advice", "optional")
-    if not (is_advice or is_plain or first(terms, "advice", "yes")):
+    if not (is_advice or is_plain or first(terms, "advice", "yes") or _is_terse(terms, names)):
         return {}
     if names[:1] == ["none"] and len(names) > 1 and period:
         names = names[1:]  # one answer for each risk: never ask for less than either
@@ -69,9 +71,20 @@ def step_in(terms: list[Term], source: Source, *, is_advice: bool) -> Facts:
     if action == "ct" and first(terms, "advice", "optional"):
         action = "optional-ct"
     facts = {"reported_action": recorded(action, source)}
-    if action.endswith("ct") and action != "pet-ct" and (months := _months(period, action, source)):
+    if action.endswith("ct") and action != "pet-ct" and (months := _months(terms, action, source)):
         facts["reported_months"] = months
     return facts
+
+
+def _is_terse(terms: list[Term], names: list[str]) -> bool:
+    """True for "CT in 3 months" and "for MDT", and not for "the CT of 3 months ago"."""
+    if not ("mdt" in names or ("ct" in names and first(terms, "months"))):
+        return False
+    is_past = first(terms, "time", "against", "then", "earlier", "known") or first(terms, "date")
+    is_finding = first(terms, "verb") or (
+        first(terms, "reported_change") and not first(terms, "aim")
+    )
+    return not (is_past or is_finding)
 
 
 def _is_declined(terms: list[Term], action: str) -> bool:
@@ -84,10 +97,24 @@ def _is_declined(terms: list[Term], action: str) -> bool:
     )
 
 
-def _months(period: Term | None, action: str, source: Source) -> Fact | None:
-    if period is None:
-        return recorded(12, source) if action == "screening-ct" else None
-    low, high = period.value
+def _months(terms: list[Term], action: str, source: Source) -> Fact | None:
+    """In "annual CT for 5 years", the period is how long it goes on."""
+    cue = next((it.at for it in terms if it.kind in ("advice", "action")), 0)
+    periods = [it for it in terms if it.kind == "months"]
+    # The first of "stable for 2 years, CT in 6 months" is no interval.
+    if len(periods) > 1 and any(periods[0].at < it.at < cue for it in terms if it.kind == "joint"):
+        periods = periods[1:]
+    index = terms.index(periods[0]) if periods else len(terms)
+    is_yearly = action == "screening-ct" or first(terms[:index], "yearly")
+    if is_yearly and (not periods or periods[0].value[0] > 12):
+        return recorded(12, source)
+    if not periods:
+        return None
+    low, high = periods[0].value
+    while index > 1 and (terms[index - 2].kind, terms[index - 1].kind) == ("number", "joint"):
+        index -= 2  # the first of "3, 12 and 24 months"
+        if terms[index + 2].at - terms[index].at == 2 and 1 <= terms[index].value < low:
+            low = high = terms[index].value
     return between(low, high, source) if high <= INPUTS["reported_months"].limits[1] else None
 
 

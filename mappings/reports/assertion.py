@@ -21,7 +21,7 @@ def stance_on_sign(terms: list[Term], index: int) -> Stance:
     """A denial runs along a list that ends in "or", and stops at any other joint."""
     sign = terms[index]
     after = [term for term in terms[index + 1 : index + 5] if term.at >= sign.end]
-    if is_answered_no(sign, after):
+    if is_answered_no(sign, after) or _is_absent(sign, after):
         return "denied"
     if any(term.value == "afterwards" and term.at - sign.end <= 2 for term in after):
         return "doubted"
@@ -43,13 +43,20 @@ def stance_on_sign(terms: list[Term], index: int) -> Stance:
     return "stated"
 
 
+def _is_absent(term: Term, after: list[Term]) -> bool:
+    """True in "fat is not seen"."""
+    return any(it.kind == "absence" and it.at == term.end for it in after)
+
+
 def is_answered_no(term: Term, after: list[Term]) -> bool:
     """True in a template's "Spiculation: no" and "Nodules: none"."""
     after = [it for it in after if it.kind != "wrap" and it.at >= term.end]
     if after and after[0].value == "colon" and after[0].at - term.end <= 2:
-        after = after[1:]
+        after = after[2:] if first(after[1:2], "bracket", "open") else after[1:]
     elif not after or after[0].at - term.end > 1:
         return False
+    elif term.kind == "lesion" and after[0].value == "not":
+        return False  # "the nodule is not accessible"
     if not after or not (after[0].kind == "negation" or after[0].value == 0):
         return False
     return len(after) == 1 or after[1].value in ("comma", "clause", "close")
@@ -59,7 +66,7 @@ def stance_on_subject(terms: list[Term], subject: Term) -> Stance:
     """The stance of a whole sentence on one of the things in it."""
     index = terms.index(subject)
     after = terms[index + 1 : index + 7]
-    if is_answered_no(subject, after):
+    if is_answered_no(subject, after) or (_is_absent(subject, after) and _is_any(terms, subject)):
         return "denied"
     start = _governing_cue(terms, index)
     if (
@@ -69,7 +76,29 @@ def stance_on_subject(terms: list[Term], subject: Term) -> Stance:
     ):
         return "doubted" if terms[start].value == "possible" else "denied"
     afterwards = first(after, "doubt", "afterwards")
-    return "doubted" if afterwards and afterwards.at - subject.end <= 2 else "stated"
+    if afterwards is None or afterwards.at - subject.end > 2:
+        return "stated"
+    return "stated" if first(after[: after.index(afterwards)], "joint", "comma") else "doubted"
+
+
+def _is_any(terms: list[Term], subject: Term) -> bool:
+    """True for "a lung nodule is not seen", and false where a known one is meant."""
+    return all(
+        it is subject or it.kind in ("lung", "absence", "resolved") or it.value == "indefinite"
+        for it in terms
+    )
+
+
+def is_explained_away(terms: list[Term], sentence: list[Term]) -> bool:
+    """True for a radiograph's shadow that the CT finds to be a bone island, or nothing."""
+    if not first(terms, "lesser_image"):
+        return False
+    if first(sentence, "identity", "sought"):
+        return sentence[0].kind == "negation" and bool(first(sentence[1:3], "lesion"))
+    links = sum((it.kind, it.value) == ("relation", "is") for it in terms)
+    is_hedged = first(terms, "doubt") or links > 1  # "likely represents"
+    is_named = first(terms, "identity", "is") and first(terms, "other", "illusion")
+    return bool(is_named and not is_hedged and not first(terms, "negation"))
 
 
 def _governing_cue(terms: list[Term], index: int) -> int | None:
@@ -101,7 +130,10 @@ def _is_presupposed(terms: list[Term], cue: int, index: int) -> bool:
     is_next = article.at == terms[cue].end
     if terms[cue].value == "past":
         is_advised = first(terms[max(0, cue - 2) : cue], "advice")
-        return bool(is_advised) or not (is_next or first(terms[cue:index], "surgery"))
+        is_still_there = first(terms[index:], "persisting")
+        return bool(is_advised or is_still_there) or not (
+            is_next or first(terms[cue:index], "surgery")
+        )
     if terms[cue].kind == "doubt":
         return bool(article.value != "indefinite")
     return not is_next and not any(it.kind in ("existence", "verb", "lesion") for it in between)
@@ -119,8 +151,15 @@ def _reaches(terms: list[Term], cue: int, index: int) -> bool:
         it.value in ("definite", "this", "these") and it.at > sign.at for it in between
     ):
         return False  # "no growth of the nodule"
+    if sign and first(between, "size") and first(between[between.index(sign) :], "preposition"):
+        return False  # "no uptake in 6 mm nodule"
+    if terms[cue].value == "not" and first(between[:1], "time", "known"):
+        return False  # "not previously imaged 6 mm nodule"
     if any(it.value == "indefinite" and it.at - terms[cue].end > _ARTICLE_REACH for it in between):
         return False  # "no older exam with which to judge a nodule", not "no sign of a nodule"
+    is_exact = first(between, "size") and not first(terms[cue : index + 4], "bound")
+    if is_exact and terms[cue].kind == "negation" and between[0].at > terms[cue].end:
+        return False  # "no dissection - 6 mm nodule": an unknown word took the denial
     breaks = [at for at, it in enumerate(between) if it.kind in _BREAKS and it.value != "or"]
     if not breaks:
         return True

@@ -6,12 +6,13 @@ from mappings.reports.measurements import Measurement
 from mappings.reports.mentions import Mention
 from mappings.reports.sites import lobes_of
 from mappings.reports.terms import Term, first
-from scoring.facts import Fact, Facts, Source, Value, between, recorded, unknown
+from scoring.facts import Fact, Facts, Source, Value, between, recorded, unknown, value_of
 from scoring.vocabulary import INPUTS, SIZE, ImplausibleValueError, check
 
 SEVERAL = (2, 10)
 MANY = (10, 200)
 DIAMETERS = ("long_axis_mm", "mean_diameter_mm", "short_axis_mm")
+UNLIKE_A_NODE = "It is on a fissure, but is not described as a lymph node is"
 
 _FLAGS: dict[str, Value] = {"yes": True, "of": True, "no": False}
 # Words that leave a choice open.
@@ -44,10 +45,14 @@ def facts_of(mention: Mention, source: Source) -> Facts:
 
 
 def _sizes(mention: Mention, source: Source) -> Facts:
-    """The first size of each kind, unless the writer gives one for each plane."""
+    """The first size of each kind, or the longest where they are of planes or of parts."""
     facts: Facts = {}
     measurements = mention.measurements
-    if len(measurements) > 1 and first(mention.terms, "measure", "plane"):
+    if len(measurements) > 1 and (
+        first(mention.terms, "measure", "plane", "whole")
+        or _is_loose(measurements[0], mention)
+        or sum(it.part == "solid" and it.when == "now" for it in measurements) > 1
+    ):
         measurements = sorted(measurements, key=_longest_first)
     for measurement in measurements:
         measured = _measured(measurement, mention, source)
@@ -57,6 +62,13 @@ def _sizes(mention: Mention, source: Source) -> Facts:
         smallest = INPUTS["long_axis_mm"].limits[0]
         facts["long_axis_mm"] = between(smallest, int(word.value) - _JUST_INSIDE, source)
     return facts
+
+
+def _is_loose(size: Measurement, mention: Mention) -> bool:
+    """True in "a nodule with 5 mm solid and 12 mm hazy parts": nothing ties 5 mm to the whole."""
+    lead = [it for it in mention.terms if 0 <= it.at < size.term.at]
+    is_tied = first(lead, "measure", "stated") or not first(lead, "lesion")
+    return size.part == "whole" and not is_tied and bool(first(lead[-3:], "joint", "with"))
 
 
 def _longest_first(measurement: Measurement) -> float:
@@ -90,7 +102,17 @@ def _signs(terms: list[Term], source: Source) -> Facts:
         if term.kind in SIGNS and (fact := _sign(terms, index, source)):
             known = facts.get(term.kind)
             facts[term.kind] = fact if known is None else _reconcile(term.kind, known, fact, source)
+    if value_of(facts, "reported_change") == "unchanged" and _has_a_growing_core(terms):
+        del facts["reported_change"]
     return facts
+
+
+def _has_a_growing_core(terms: list[Term]) -> bool:
+    """True in "stable in size, with a new solid component"."""
+    return bool(first(terms, "measure", "solid")) and any(
+        (term.kind == "new" or term.value == "larger") and stance_on_sign(terms, index) == "stated"
+        for index, term in enumerate(terms)
+    )
 
 
 def _sign(terms: list[Term], index: int, source: Source) -> Fact | None:
@@ -98,18 +120,30 @@ def _sign(terms: list[Term], index: int, source: Source) -> Fact | None:
     stance = stance_on_sign(terms, index)
     if term.kind in ("new", "reported_change") and _is_about_a_part(terms, index):
         return None
+    if term.value == "larger" and _is_a_bound(terms, index):
+        return None
     if (stance != "doubted" or term.kind == "resolved") and does_not_belong(terms, index):
         return None
     if stance == "stated" and term.kind == "perifissural" and is_unlike_a_node(terms):
-        return unknown(source, note="It is on a fissure, but is not described as a lymph node is")
+        return unknown(source, note=UNLIKE_A_NODE)
     if stance == "denied":
         if _FLAGS.get(term.value):
             return recorded(False, source)
-        is_denied_absence = term.kind not in _DENIED or term.value == _DENIED[term.kind]
+        is_denied_absence = term.kind not in _DENIED or term.value in (
+            _DENIED[term.kind],
+            "smaller",
+        )
         return None if is_denied_absence else recorded(_DENIED[term.kind], source)
     if stance == "doubted" or term.value == "doubtful":
         return unknown(source)
     return one_of(_OPEN.get(term.value) or (_FLAGS.get(term.value, term.value),), source)
+
+
+def _is_a_bound(terms: list[Term], index: int) -> bool:
+    """True in "larger than 8 mm", and false in "larger than in 2019"."""
+    around = terms[max(0, index - 1) : index + 5]
+    is_than = any(it.kind == "bound" and it.at == terms[index].at for it in around)
+    return is_than and not any(it.kind in ("date", "time") for it in around[1:])
 
 
 def _is_about_a_part(terms: list[Term], index: int) -> bool:
@@ -132,6 +166,8 @@ def _reconcile(name: str, one: Fact, other: Fact, source: Source) -> Fact:
         return other if one.value == "absent" else one
     if len(values) == 1 or None in values:
         return other if one.value is None else one
+    if name == "resolved":
+        return recorded(False, source)  # "had resolved, and has recurred"
     if name == "composition" and "part-solid" in values:
         return recorded("part-solid", source)
     if name == "calcification" and values == {"benign", "other"}:

@@ -2,8 +2,7 @@
 
 from itertools import pairwise
 
-from msgspec import Struct
-
+from mappings.reports.sharing import Clause, with_shared_words
 from mappings.reports.terms import Term, first
 
 # Where two things share a sentence, the cut goes at the strongest joint between them.
@@ -13,22 +12,18 @@ _OPENERS = ("article", "negation", "count")
 _REACH = 7
 
 
-class Clause(Struct, gc=False):
-    """`subject` is a lesion, an organ or another finding. It is None in "It measures 6 mm"."""
-
-    subject: Term | None
-    terms: list[Term]
-
-
 def clauses_of(terms: list[Term]) -> list[Clause]:
     subjects = _subjects(terms)
     if not subjects:
         return [Clause(None, terms)]
+    if len(subjects) == 1:
+        return [Clause(terms[subjects[0]], terms)]
     cuts = [cut_between(terms, a, b) for a, b in pairwise(subjects)]
-    return [
+    clauses = [
         Clause(terms[subject], terms[start:end])
         for subject, start, end in zip(subjects, [0, *cuts], [*cuts, len(terms)], strict=True)
     ]
+    return with_shared_words(clauses)
 
 
 def _subjects(terms: list[Term]) -> list[int]:
@@ -58,7 +53,7 @@ def _modifies_next(terms: list[Term], index: int) -> bool:
 
 def _organ_stands_alone(terms: list[Term], start: int, index: int, before: Term | None) -> bool:
     """True in "the aorta measures 4 cm", false in "thyroid nodule" and "nodule in the thyroid"."""
-    if before and any(
+    if (before or terms[0].value == "this") and any(
         term is before or term.kind in ("preposition", "relation") for term in terms[start:index]
     ):
         return False
@@ -100,6 +95,8 @@ def _introduces(phrase: list[Term], noun: Term) -> bool:
 
 def cut_between(terms: list[Term], left: int, right: int) -> int:
     """The index at which the words about `terms[right]` begin."""
+    if terms[right].kind == "organ" and terms[right - 1].value == "open":
+        return right - 1  # "SUV 4.5 (liver 2.9)"
     best, best_strength, depth = None, 0.0, 0
     sized = False
     for index in range(left + 1, right):

@@ -163,6 +163,9 @@ def _may_advise(terms: list[Term]) -> bool:
     """False for a quoted rule, which gives a band of sizes and no place."""
     if not (first(terms, "action") or first(terms, "months")):
         return False
+    step, stop = first(terms, "months"), first(terms, "joint", "clause")
+    if step and stop and step.at < stop.at:
+        terms = terms[: terms.index(stop)]  # "CT in 3 months; PET if over 8 mm"
     size = first(terms, "size")
     is_band = size and (size.value.is_range or first(terms, "bound", "under", "over", "at_most"))
     return not is_band or bool(first(terms, "lobe") or first(terms, "article", "this", "these"))

@@ -5,11 +5,21 @@ from msgspec.structs import replace
 from mappings.reports.attributes import DIAMETERS
 from mappings.reports.groups import Lesion, join
 from mappings.reports.mentions import Mention
-from mappings.reports.merging import agree, agree_on_lobe, agree_on_size, is_sized, merge
+from mappings.reports.merging import (
+    agree,
+    agree_on_lobe,
+    agree_on_size,
+    is_sized,
+    largest_mm,
+    merge,
+)
 from mappings.reports.repeats import article_of, repeated
 from mappings.reports.sections import Section
 from mappings.reports.terms import first
 from scoring.facts import Facts, value_of
+
+_SMALL_MM = 10  # "stable small nodules" says nothing of one this large
+_WORRYING = (("reported_change", "larger"), ("new", True), ("spiculated", True))
 
 
 class Lesions:
@@ -22,6 +32,7 @@ class Lesions:
         self._group: Lesion | None = None  # the group whose members may follow
         self._lists_lesions = False  # whether a bare "RUL: 5 mm" would be a lesion now
         self._sizes_elsewhere: set[float] = set()
+        self._nouns_elsewhere: set[str] = set()
 
     def add(self, mention: Mention, facts: Facts, section: Section) -> None:
         if section is not self._section:
@@ -41,9 +52,13 @@ class Lesions:
         """A passing "with atelectasis" or "no effusion" does not change the subject."""
         sizes = [mm for term in mention.terms if term.kind == "size" for mm in term.value.mm]
         self._sizes_elsewhere.update(sizes)
+        if mention.stance != "denied" and not first(mention.terms, "negation"):
+            self._nouns_elsewhere.update(it.value for it in mention.terms if it.kind == "lesion")
         is_passing = mention.stance == "denied" or self._shares_sentence(mention)
         if sizes or not is_passing:
-            self._subjects, self._group, self._lists_lesions = [], None, False
+            is_subheading = mention.sentence.text.endswith(":") and len(mention.terms) == 1
+            self._subjects, self._group = [], None
+            self._lists_lesions = self._lists_lesions and is_subheading
 
     def _shares_sentence(self, mention: Mention) -> bool:
         return bool(self._subjects) and self._subjects[-1].mention.sentence is mention.sentence
@@ -52,6 +67,7 @@ class Lesions:
         """An addendum's "there is no nodule in the lingula" withdraws the one that was there."""
         if not self._shares_sentence(mention):
             self._subjects = []
+        self._lists_lesions = self._lists_lesions or "new" in mention.sentence.kinds
         if section.kind != "addendum" or mention.noun != "nodule":
             return
         is_plain = all(
@@ -78,7 +94,7 @@ class Lesions:
                     merge(
                         lesion.facts,
                         _updating(lesion, mention, facts),
-                        overrides=amends or _says_now(mention),
+                        overrides=amends or _is_update(lesion, mention, facts),
                     )
 
     def _is_an_item(self, mention: Mention, facts: Facts) -> bool:
@@ -86,7 +102,8 @@ class Lesions:
             return True
         last = self._subjects[-1]
         if last.mention.is_plural:
-            return "lobe" in facts or mention.sentence.is_item
+            is_larger = largest_mm(facts) > largest_mm(last.facts) > 0
+            return is_larger or "lobe" in facts or mention.sentence.is_item
         is_complete = "lobe" in last.facts and is_sized(last.facts)
         return is_complete and "lobe" in facts and not first(mention.terms[:1], "article", "this")
 
@@ -96,6 +113,9 @@ class Lesions:
             facts.setdefault("lobe", last.facts["lobe"])
         lesion = repeated(self.all, last, mention, facts, section)
         if lesion:
+            is_vague = mention.site == "unstated" and not is_sized(facts) and "lobe" not in facts
+            if is_vague and mention.noun in self._nouns_elsewhere:
+                facts = _worrying(facts)  # it may be the thyroid's nodule that is calcified
             merge(
                 lesion.facts,
                 _restating(lesion, mention, facts),
@@ -134,14 +154,17 @@ class Lesions:
         return mention.noun != "opacities"
 
 
-def _says_now(mention: Mention) -> bool:
+def _is_update(lesion: Lesion, mention: Mention, facts: Facts) -> bool:
+    has_grown = value_of(lesion.facts, "reported_change") == "larger"
+    if has_grown and largest_mm(facts) > largest_mm(lesion.facts) > 0:
+        return True
     return first(mention.terms, "time", "now") is not None
 
 
 def _updating(lesion: Lesion, mention: Mention, facts: Facts) -> Facts:
     """After "the 6 mm nodule has grown", "it now measures 9 mm" makes 6 mm the earlier size."""
     known = lesion.facts
-    if not _says_now(mention) or agree_on_size(known, facts):
+    if not _is_update(lesion, mention, facts) or agree_on_size(known, facts):
         return facts
     return {f"prior_{name}": known[name] for name in DIAMETERS if name in known} | facts
 
@@ -151,5 +174,14 @@ def _restating(lesion: Lesion, mention: Mention, facts: Facts) -> Facts:
     if mention.is_plural == lesion.mention.is_plural:
         return facts
     if mention.is_plural:
-        return {name: fact for name, fact in facts.items() if name == "reported_change"}
-    return facts if is_sized(facts) else {}
+        is_apart = article_of(mention) == "another" or (
+            first(mention.terms, "small") and largest_mm(lesion.facts) >= _SMALL_MM
+        )
+        return {
+            name: it for name, it in facts.items() if name == "reported_change" and not is_apart
+        }
+    return facts if is_sized(facts) else _worrying(facts)
+
+
+def _worrying(facts: Facts) -> Facts:
+    return {name: it for name, it in facts.items() if (name, it.value) in _WORRYING}

@@ -21,7 +21,8 @@ def items_of(mention: Mention) -> list[Mention]:
     lobes = [term for term in mention.terms if term.kind == "lobe"]
     start, end = sizes[0].term.at, sizes[-1].term.at
     has_another = any(it.value == "another" and start < it.at < end for it in mention.terms)
-    if not (mention.is_plural or len(lobes) > 1 or has_another):
+    is_pair = [it.value for it in mention.terms if start < it.at < end] == ["and"]
+    if not (mention.is_plural or len(lobes) > 1 or has_another or is_pair):
         return [mention]
     if len(lobes) == len(sizes) and (lobes[-1].at < start or lobes[0].at > end):
         return _respectively(mention, lobes, sizes)
@@ -66,8 +67,11 @@ def _shared(terms: list[Term], marks: list[int]) -> list[Term]:
     """What is said of a whole list: the words before its noun, its only place, "are unchanged"."""
     noun = next((i for i, term in enumerate(terms) if term.kind == "lesion"), 0)
     shared = [it for it in terms[: min(noun + 3, marks[0])] if it.kind not in ("count", *PLACES)]
-    if noun > marks[-1]:
-        shared += [term for term in terms[noun:] if term.kind == "reported_change"]
+    if noun > marks[-1] or first(terms[marks[-1] :], "jointly"):
+        shared += [it for it in terms[max(noun, marks[-1]) :] if it.kind == "reported_change"]
+    sides = [index for index, term in enumerate(terms) if term.kind == "side"]
+    shared += [terms[index] for index in sides if len(sides) == 1 and index < marks[0]]
+    shared += [term for term in terms if term.at < 0]  # from the heading
     places = [index for index, term in enumerate(terms) if term.kind in PLACES]
     is_before, is_after = all(i < marks[0] for i in places), all(i > marks[-1] for i in places)
     return shared + [terms[index] for index in places if is_before or is_after]

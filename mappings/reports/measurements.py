@@ -7,6 +7,8 @@ from mappings.reports.terms import Term, first
 
 # How many words can lie between a cue ("previously") and its number.
 _REACH = 9
+_MOST_TERMS = 30
+_MOST_RIVALS = 3  # earlier numbers that a size can supersede
 
 
 class Measurement(Struct, gc=False):
@@ -34,11 +36,16 @@ def measurements_of(terms: list[Term], *, follows_size: bool = False) -> list[Me
         term = terms[index]
         if first(terms[start + 1 : index], "measure", "distance"):
             continue
-        before = [it for it in terms[start + 1 : index] if term.at - it.end < _REACH]
+        before = _before(terms, start, index)
         after = [it for it in terms[index + 1 : end] if it.kind != "wrap"]
         last = found[-1] if found else None
-        when = _when(term, before, after, last, has_present=follows_size or bool(found))
-        part = _part(term, before, after, last, when, is_last=end == len(terms))
+        has_present, is_last = follows_size or bool(found), end == len(terms)
+        when = _when(term, before, after, last, has_present=has_present, is_last=is_last)
+        if _continues_earlier(found, before, after) or (
+            when == "now" and _is_dated_past(terms[:index], before, after)
+        ):
+            when = "earlier"
+        part = _part(term, before, after, last, when, is_last=is_last)
         if part is None:
             continue
         if term.kind == "number" and part != "suv":
@@ -46,10 +53,36 @@ def measurements_of(terms: list[Term], *, follows_size: bool = False) -> list[Me
         found += _of_change(term, part, before, terms) or [
             Measurement(term, part, when, _bound(term, before, after))
         ]
-        if last and last.when == when == "now" and _replaces(before, after, terms[:index]):
-            for old in found[:-1]:
-                old.when = "earlier" if old.part == part and old.when == "now" else old.when
+        for old in found[-_MOST_RIVALS - 1 : -1]:
+            if old.part == part and old.when == when == "now":
+                old.when = _beside(old, term, before, after, terms[:index][-_MOST_TERMS:])
     return found
+
+
+def _before(terms: list[Term], start: int, index: int) -> list[Term]:
+    """The cues since the last number. The "wall" of "a 3 mm wall measures 12 mm" is spent."""
+    before = [it for it in terms[start + 1 : index] if terms[index].at - it.end < _REACH]
+    if start > 0 and terms[start - 1].value == "indefinite":
+        return [it for it in before if (it.value, it.at) != ("unrelated", terms[start].end)]
+    return before
+
+
+def _continues_earlier(found: list[Measurement], before: list[Term], after: list[Term]) -> bool:
+    """True at the last size of "8 and 5 mm, previously 6 and 4 mm"."""
+    if not found or found[-1].when != "earlier" or [it.value for it in before] != ["and"]:
+        return False
+    whens = [it.when for it in found if it.part == "whole"]
+    return whens.count("now") > whens.count("earlier") and not first(after, "lobe")
+
+
+def _is_dated_past(lead: list[Term], before: list[Term], after: list[Term]) -> bool:
+    """True in "measured 6 mm in 2019" and "in 2019 it measured 6 mm"."""
+    if not first(before[-1:], "time", "against"):
+        return False
+    return any(
+        one.kind == "preposition" and two.kind == "date"
+        for one, two in (it for it in (after[:2], lead[:2]) if len(it) == 2)
+    )
 
 
 def _with_shared_units(terms: list[Term]) -> list[Term]:
@@ -57,9 +90,11 @@ def _with_shared_units(terms: list[Term]) -> list[Term]:
     terms = terms.copy()
     for index in range(len(terms) - 3, -1, -1):
         number, joint, size = terms[index : index + 3]
-        if size.kind == "joint" and index + 3 < len(terms):
+        if joint.kind == size.kind == "joint" and index + 3 < len(terms):
             joint, size = size, terms[index + 3]
         is_listed = number.kind == "number" and joint.kind == "joint" and size.kind == "size"
+        if first(terms[max(0, index - 2) : index], "measure", "suv"):
+            continue
         if not (is_listed and size.at - number.at <= 3 and len(size.value.mm) == 1):
             continue
         # A comma leads only to another shared size, which is marked by taking up no words.
@@ -86,18 +121,25 @@ def _when(
     last: Measurement | None,
     *,
     has_present: bool,
+    is_last: bool,
 ) -> str:
     near = _nearest(before)
     if (
         first(near, "negation", "instead")
-        or first(near[:1], "negation")
+        or any(it.kind == "negation" and it.end == term.at for it in near[:1])
         or first(after, "correction")
     ):
         return "wrong"
     if first(near[:1], "time", "to") and first(near[1:3], "reported_change"):
         return "now"
     if cue := first(near, "time", "now", "earlier"):
-        return str(cue.value)
+        # In "the previously treated 6 mm nodule", the cue is spent on the word between.
+        is_spent = (
+            term.at > cue.end and first(after[:4], "lesion") and not first(near, "time", "against")
+        )
+        return "now" if is_spent and not first(near, "joint") else str(cue.value)
+    if [it.value for it in after] == ["earlier", "and"] and not is_last:
+        return "earlier"  # "6 mm previously and 9 mm on this exam"
     next_term = after[0] if after and after[0].at - term.end <= 2 else None
     if next_term and _is_followed_by_earlier(after, has_present=has_present):
         return "earlier"
@@ -146,13 +188,17 @@ def _part(
         cue = None
     if _is_offset(term, after):
         return None
-    if trailing := _trailing_cue(term, after, is_last=is_last):
+    is_attributive = bool(first(before[-1:], "article", "indefinite"))
+    if trailing := _trailing_cue(term, after, is_last=is_last or is_attributive):
         return trailing
     if cue and not (last and last.part == cue.value and cue.at - last.term.end <= 2):
         return "solid" if first(near, "measure", "solid") and cue.value != "whole" else cue.value
     if last and first(near[:1], "composition", "solid") and first(near[:3], "bracket", "open"):
         return "solid"  # "15 mm (solid 6 mm)"
-    is_paired = when == "earlier" or first(near, "time", "now", "to")
+    if last and last.part == "solid" and first(before[:1], "bracket", "close"):
+        return "whole"  # "15 mm (solid part 4 mm), previously 14 mm"
+    is_listed = last and last.part == "solid" and [it.value for it in before] == ["and"]
+    is_paired = when == "earlier" or first(near, "time", "now", "to") or (is_listed and not after)
     paired_parts = ("solid", "mean") if len(term.value.mm) == 1 else ("solid",)
     return last.part if is_paired and last and last.part in paired_parts else "whole"
 
@@ -209,13 +255,38 @@ def _of_change(term: Term, part: str, before: list[Term], terms: list[Term]) -> 
     """In "grew from 6 to 8 mm", the range is two exams."""
     if term.kind != "size" or not term.value.is_range or first(before, "bound", "range"):
         return []
-    changed = first(terms, "reported_change", "larger", "smaller")
+    changed = first(terms, "reported_change", "larger", "smaller") or first(before, "shift")
     if not (changed and first(before[-3:], "time", "against", "earlier")):
         return []
     return [
         Measurement(Term("size", Size((mm,)), term.at, term.end), part, when)
         for mm, when in zip(term.value.mm, ("earlier", "now"), strict=True)
     ]
+
+
+def _beside(
+    old: Measurement, term: Term, before: list[Term], after: list[Term], lead: list[Term]
+) -> str:
+    """What a size turns out to be, once a second one of the same kind follows it."""
+    if not before and not after:
+        return "now"
+    if _replaces(before, after, lead):
+        return "earlier"
+    verb = first(before[-3:], "predicate")
+    if term.kind != "size" or not (verb or first(before[-2:], "measure", "stated")):
+        return "now"
+    if first(lead, "lesion", "nodules", "masses", "opacities") or first(lead, "article", "another"):
+        return "now"
+    is_larger = max(term.value.mm, default=0) > max(old.term.value.mm, default=0)
+    since = [it for it in lead if it.at > old.term.at]
+    if first(since, "reported_change", "larger" if is_larger else "smaller"):
+        return "earlier"
+    if not is_larger or sum(it.kind == "lobe" for it in lead + after) > 1:
+        return "now"
+    if verb and (first(lead, "time", "known", "against") or first(since, "date")):
+        return "earlier"  # "the 6 mm nodule seen in 2020 measures 12 mm"
+    # The lesser size was a part's or a threshold: "with 2 mm spicules measures 12 mm".
+    return "wrong" if verb or old.bound else "now"
 
 
 def _replaces(before: list[Term], after: list[Term], earlier: list[Term]) -> bool:

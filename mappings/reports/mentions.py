@@ -4,17 +4,20 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from mappings.reports.assertion import Stance, stance_on_subject
-from mappings.reports.clauses import Clause, clauses_of
+from mappings.reports.assertion import Stance, is_explained_away, stance_on_subject
+from mappings.reports.clauses import clauses_of
 from mappings.reports.measurements import Measurement, measurements_of
-from mappings.reports.sections import Section
+from mappings.reports.sections import SUMMARIES, Section
 from mappings.reports.sentences import Sentence
+from mappings.reports.sharing import Clause
 from mappings.reports.sites import PLACES, site_of
 from mappings.reports.terms import Term, first, has_strange_word
 
 _PLURALS = ("nodules", "masses", "opacities")
 # Signs that nothing but a nodule has.
 _NODULE_SIGNS = ("spiculated", "lobulated", "vacuole", "pleural_indentation")
+_MOST_BANDS = 60
+_NOT_A_THING = ("anatomy", "negation", "calcification", "nothing")
 
 
 class Mention(Struct, gc=False):
@@ -36,26 +39,33 @@ class Mention(Struct, gc=False):
 def mentions_of(section: Section) -> Iterator[Mention]:
     context = section.site  # the site that was named last
     is_open = False  # whether a lung lesion was, so that the next sentence may go on about it
+    kinds: set[str] = set()
     for sentence in section.sentences:
-        if sentence.is_item and not section.site:
+        was_normal = context == "nodular" and "normal" in kinds and "lesion" not in kinds
+        if (sentence.is_item or was_normal) and not section.site:
             context = ""
         kinds = sentence.kinds
+        names_a_thing = "lesion" in kinds or "size" in kinds
         if section.is_other_organ and kinds.isdisjoint(("lung", "lobe")) and not is_open:
-            if "size" in kinds:
+            if names_a_thing:
                 yield Mention("", "elsewhere", "stated", sentence.terms, [], sentence)
             continue
-        if not is_open and "lesion" not in kinds and "size" not in kinds:
+        if not is_open and not names_a_thing:
             context = _last_site(sentence, section) or context
-            if section.kind != "addendum" and not sentence.text.endswith(":"):
-                continue
-        is_open = False
+        if not names_a_thing and _is_skipped(sentence, section, is_open=is_open):
+            continue
+        is_listed, is_open = is_open and sentence.is_item, False
         if section.kind != "addendum" and _is_plain_denial(sentence):
             context = _last_site(sentence, section) or context
             yield Mention("nodule", "lung", "denied", [], [], sentence)
             continue
         for clause in clauses_of(sentence.terms):
             own_site = site_of(clause)
-            mention = _mention(clause, sentence, section, own_site, context)
+            mention = (
+                _mention(clause.subject, clause.terms, sentence, section, own_site, context)
+                if clause.subject
+                else _without_subject(sentence, section, is_listed=is_listed)
+            )
             is_open = is_open or mention.site != "elsewhere"
             context = own_site or context
             yield mention
@@ -74,17 +84,42 @@ def _is_plain_denial(sentence: Sentence) -> bool:
     )
 
 
-def _mention(
-    clause: Clause, sentence: Sentence, section: Section, own_site: str, context: str
-) -> Mention:
-    subject, terms = clause.subject, clause.terms
-    if subject is None and _goes_on(sentence):
+def _is_skipped(sentence: Sentence, section: Section, *, is_open: bool) -> bool:
+    """Of a sentence with no lesion or size. A template's "Contour: bumpy" ends no nodule."""
+    if not is_open:
+        return section.kind != "addendum" and not sentence.text.endswith(":")
+    is_field = sentence.opens_line and ": " in sentence.text
+    return is_field and sentence.kinds.isdisjoint(("other", "organ")) and not _goes_on(sentence)
+
+
+def _without_subject(sentence: Sentence, section: Section, *, is_listed: bool) -> Mention:
+    """A thing with a size and a lobe, under a name that we do not know, may be a nodule."""
+    terms, kinds = sentence.terms, sentence.kinds
+    is_thing = {"size", "lobe"} <= kinds and kinds.isdisjoint(_NOT_A_THING)
+    if (is_thing and is_listed) or _goes_on(sentence):
         sizes = measurements_of(terms, follows_size=True)
         return Mention("", "lung", "stated", terms, sizes, sentence)
-    if subject is None:
-        return Mention("", "elsewhere", "stated", terms, [], sentence)
-    is_plain = sentence.kinds.isdisjoint(("negation", "doubt", "number"))
+    if is_thing and not section.is_other_organ:
+        return Mention("opacity", "lung", "doubted", terms, measurements_of(terms), sentence)
+    return Mention("", "elsewhere", "stated", terms, [], sentence)
+
+
+def _mention(
+    subject: Term,
+    terms: list[Term],
+    sentence: Sentence,
+    section: Section,
+    own_site: str,
+    context: str,
+) -> Mention:
+    if subject.kind == "other" and own_site in ("lung", "") and _is_like_a_nodule(terms, sentence):
+        return Mention("opacity", "lung", "doubted", terms, measurements_of(terms), sentence)
+    if "lesser_image" in sentence.kinds and is_explained_away(terms, sentence.terms):
+        return Mention("", "elsewhere", "denied", terms, [], sentence)
+    is_plain = sentence.kinds.isdisjoint(("negation", "doubt", "number", "absence"))
     stance = "stated" if is_plain else stance_on_subject(sentence.terms, subject)
+    if section.site == "lung" and "region" in sentence.kinds and own_site == "other":
+        own_site = "lung" if first(terms, "region") else own_site
     site = _site(subject, own_site, context, section.site)
     if site == "elsewhere":
         return Mention("", site, stance, terms, [], sentence)
@@ -92,9 +127,16 @@ def _mention(
         places = _opening_place(sentence.terms) or section.places
         terms = terms + [Term(it.kind, it.value, -1, -1) for it in places]
     sizes = measurements_of(terms)
-    if _quotes_a_rule(terms, sizes, sentence):
+    if _quotes_a_rule(terms, sizes, sentence) or _heads_a_band(terms, sizes, section):
         return Mention("", "elsewhere", stance, [], [], sentence)
     return Mention(subject.value, site, stance, terms, sizes, sentence, subject.value in _PLURALS)
+
+
+def _is_like_a_nodule(terms: list[Term], sentence: Sentence) -> bool:
+    if not ({"nodule_like", "lobe"} <= sentence.kinds and first(terms, "nodule_like")):
+        return False
+    is_a_part = "lesion" in sentence.kinds and first(terms[:1], "joint", "with")
+    return bool(first(terms, "size")) and not (is_a_part or first(terms, "negation"))
 
 
 def _goes_on(sentence: Sentence) -> bool:
@@ -150,3 +192,14 @@ def _quotes_a_rule(terms: list[Term], sizes: list[Measurement], sentence: Senten
         return all(it.bound not in ("", "largest") or it.term.value.is_range for it in diameters)
     is_this_one = first(terms, "article", "definite", "this", "these")
     return bool(first(sentence.terms, "advice", "rule")) and not is_this_one
+
+
+def _heads_a_band(terms: list[Term], sizes: list[Measurement], section: Section) -> bool:
+    """True for "Nodules over 8 mm:" in a summary that has other such bands of size."""
+    if section.kind not in SUMMARIES or not sizes or any(it.bound != "over" for it in sizes):
+        return False
+    bands = sum(
+        "bound" in it.kinds and "size" in it.kinds and it.kinds.isdisjoint(PLACES)
+        for it in section.sentences[:_MOST_BANDS]
+    )
+    return bands > 1 and not any(term.kind in (*PLACES, "new") for term in terms)

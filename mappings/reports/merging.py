@@ -1,6 +1,6 @@
 """Two descriptions of a lesion: whether they agree, and what they say together."""
 
-from mappings.reports.attributes import DIAMETERS, one_of
+from mappings.reports.attributes import DIAMETERS, UNLIKE_A_NODE, one_of
 from scoring.facts import Fact, Facts, ends_of, unknown, value_of
 from scoring.vocabulary import LOBES, ImplausibleValueError, check_sizes
 
@@ -63,7 +63,13 @@ def merge(known: Facts, facts: Facts, *, overrides: bool = False) -> None:
 
 
 def consistent(facts: Facts) -> Facts:
-    """A size that contradicts another, as a solid part larger than its nodule, is unknown."""
+    """A reassuring sign yields to its opposite, and a part larger than its nodule is unknown."""
+    if value_of(facts, "new") and value_of(facts, "reported_change") == "unchanged":
+        facts = {name: fact for name, fact in facts.items() if name != "reported_change"}
+    if value_of(facts, "spiculated") and value_of(facts, "perifissural"):
+        facts = facts | {
+            "perifissural": unknown(*facts["perifissural"].sources, note=UNLIKE_A_NODE)
+        }
     if facts.keys().isdisjoint(_PARTS):
         return facts
     sizes = {name: it.value for name, it in facts.items() if isinstance(it.value, int | float)}
@@ -94,6 +100,10 @@ def _sizes(known: Facts, facts: Facts, *, overrides: bool) -> Facts:
 
 
 def _combined(name: str, old: Fact, new: Fact) -> Fact:
+    if name == "lobe" and (
+        both := tuple(it for it in old.within or () if it in (new.within or ()))
+    ):
+        return one_of(both, *old.sources, *new.sources) if both != old.within else old
     if new.value is None or new.value == old.value:
         return old
     if old.value is None:
@@ -102,6 +112,8 @@ def _combined(name: str, old: Fact, new: Fact) -> Fact:
         return old if old.value == "part-solid" else new
     if name == "reported_change" and new.value == "larger":
         return new
-    if name in ("spiculated", "composition"):
+    if name == "calcification" and "other" in (old.value, new.value):
+        return old if old.value == "other" else new
+    if name in ("spiculated", "composition", "calcification", "fat"):
         return unknown(*old.sources, *new.sources, note="The report says both")
     return old

@@ -1,6 +1,7 @@
 """Numbers as radiologists write them: sizes, volumes, intervals and dates."""
 
 import re
+from functools import lru_cache
 from typing import Any, Self
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ _LENGTH = r"(?:[mc]ms?|(?:milli|centi)met(?:er|re)s?)(?![a-wyz])"
 _VOLUME = (
     r"(?:[mc]m\s?\^?[3³](?!\d|[.:/]\d)|cubic\s(?:[mc]m|(?:milli|centi)met(?:er|re)s?)|(?:ml|cc)\b)"
 )
-_PERIOD = r"(?:months?|mos?|mths?|years?|yrs?|weeks?|wks?)\b"
+_PERIOD = r"(?:months?|mos?|mths?|years?|yrs?|weeks?|wks?|days)\b"
 _TIMES = r"\s{0,3}(?:x|×|\*|by)\s{0,3}"
 _TO = r"\s{0,3}(?:-|–|—|to|-\sto)\s{0,3}"
 _SIDE = rf"{_NUMBER}(?:{_GAP}{_LENGTH})?"
@@ -38,7 +39,7 @@ _KIND = re.compile(
     re.DOTALL,
 )
 _CROSS = re.compile(_TIMES)
-_MONTHS_IN = {"m": 1, "y": 12, "w": 12 / 52}
+_MONTHS_IN = {"m": 1, "y": 12, "w": 12 / 52, "d": 12 / 365}
 
 
 class Size(Struct, frozen=True, gc=False):
@@ -62,6 +63,7 @@ class Size(Struct, frozen=True, gc=False):
         return cls(tuple(sizes), len(sizes) == 2 and not _CROSS.search(text), scale)
 
 
+@lru_cache(maxsize=2048)  # reports share their sizes
 def quantity_of(text: str) -> tuple[str, Any]:
     """The kind and the value of a match of `QUANTITY`."""
     match = _KIND.match(text)

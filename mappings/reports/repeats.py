@@ -25,6 +25,9 @@ def repeated(
     lesions: list[Lesion], last: Lesion | None, mention: Mention, facts: Facts, section: Section
 ) -> Lesion | None:
     """`last` is the lesion of the sentence before."""
+    if not is_sized(facts):
+        lesions = [it for it in lesions if not _is_another_kind(it, mention, facts)]
+        last = None if last and _is_another_kind(last, mention, facts) else last
     article = article_of(mention)
     refers_back = article in ("definite", "this") and not mention.is_plural
     if last and not last.mention.is_plural and not mention.is_plural and agree(last.facts, facts):
@@ -45,6 +48,21 @@ def repeated(
     return None
 
 
+def _is_another_kind(lesion: Lesion, mention: Mention, facts: Facts) -> bool:
+    """Without a size, "the calcified nodule" is not one that nobody has called calcified."""
+    known = lesion.facts
+    if {value_of(it, "composition") for it in (known, facts)} == {"solid", "ground-glass"}:
+        return True
+    noun = first(mention.terms, "lesion")
+    is_calcified = any(
+        it.kind == "granuloma" or it.value == "benign"
+        for it in mention.terms
+        if noun and it.at <= noun.at
+    )
+    was_calcified = "calcification" in known or first(lesion.mention.terms, "granuloma")
+    return is_calcified and not was_calcified
+
+
 def _in_summary(
     lesions: list[Lesion], mention: Mention, facts: Facts, section: Section, article: str
 ) -> Lesion | None:
@@ -61,7 +79,9 @@ def _in_summary(
         return None
     single = [it for it in fresh if not it.mention.is_plural]
     if section.kind == "addendum" and article != "indefinite" and len(single) == 1:
-        return single[0]
+        known = single[0].facts
+        if article or agree_on_lobe(known, facts) or agree_on_size(known, facts):
+            return single[0]
     return _contradicted(single, mention, facts)
 
 

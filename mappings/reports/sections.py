@@ -17,6 +17,7 @@ SUMMARIES = frozenset(("impression", "recommendation", "addendum"))
 _HEADINGS = {words: kind for words, (_, kind) in entries("headings")}
 _LONGEST_HEADING = 90
 _MOST_WORDS = 7
+_ASIDES = frozenset(("technique", "comparison", "reference"))
 _BARE = frozenset(("lung", "organ", "side", "joint"))
 
 
@@ -43,9 +44,34 @@ def sections_of(sentences: list[Sentence]) -> list[Section]:
             if rest == sentence.text:
                 break
             sentence = Sentence(rest, sentence.quote, False, sentence.is_item)
+        if sections[-1].kind in _ASIDES and (resumed := _resumed(sections, sentence)):
+            sections.append(resumed)
         if sentence.text:
             sections[-1].sentences.append(sentence)
-    return _with_addenda(_with_unheaded_findings(sections))
+    return _with_addenda(_with_unheaded_findings(_with_diagnosis(sections)))
+
+
+def _resumed(sections: list[Section], sentence: Sentence) -> Section | None:
+    """Among the findings, "Limitations:" holds one line, and a quoted rule ends at a lesion."""
+    aside = sections[-1]
+    if aside.kind == "reference":
+        terms = terms_of(sentence.text) if "mm" in sentence.text or "cm" in sentence.text else []
+        is_placed = any(it.kind == "lobe" and " " not in it.value for it in terms)
+        return Section("impression", "", "", []) if is_placed else None
+    if not (sentence.opens_line and aside.sentences):
+        return None
+    host = sections[-2]
+    return Section("part", host.site, "", []) if host.kind == "findings" and host.heading else None
+
+
+def _with_diagnosis(sections: list[Section]) -> list[Section]:
+    kind = "impression"
+    for section in reversed(sections[1:]):
+        if section.kind == "diagnosis":
+            section.kind = kind
+        elif section.kind in ("findings", "part", "impression") or section.kind in PREAMBLE:
+            kind = "history"
+    return sections
 
 
 def _opened_by(sentence: Sentence, current: Section) -> tuple[Section, str] | None:
@@ -65,13 +91,25 @@ def _opened_by(sentence: Sentence, current: Section) -> tuple[Section, str] | No
         return None  # "Fleischner advice: CT in 6 months" is this patient's
     if heading.kind == "field" and current.site == "lung":
         return None
+    if heading.kind == "lung_field":
+        is_lung = current.site in ("other", "central") and current.kind == "part"
+        return (Section("part", "lung", label, []), sentence.text) if is_lung else None
     if heading.kind:
         return Section(heading.kind, heading.site, label, []), rest.strip()
     if not heading.site or (heading.says_more and (not colon or current.kind in PREAMBLE)):
         return None
     kind = current.kind if current.kind in SUMMARIES or current.kind == "reference" else "part"
-    section = Section(kind, heading.site, label, [], heading.places)
+    section = Section(kind, heading.site, label, [], _placed(heading.places, current))
     return section, sentence.text if heading.says_more else rest.strip()
+
+
+def _placed(places: list[Term], current: Section) -> list[Term]:
+    """Below "Right lung:", the heading "Upper lobe:" keeps the side."""
+    side = places and not first(places, "side") and first(current.places, "side")
+    lobe = first(places, "lobe") if side else None
+    if side and lobe and set(lobe.value.split()) & set(side.value.split()):
+        return [*places, side]
+    return places
 
 
 class _Heading(Struct, frozen=True):

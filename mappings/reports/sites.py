@@ -1,6 +1,6 @@
 """Where a thing is: in the lung or in another organ, and in which lobe."""
 
-from mappings.reports.clauses import Clause
+from mappings.reports.sharing import Clause
 from mappings.reports.terms import Term, first
 from scoring.vocabulary import LOBES
 

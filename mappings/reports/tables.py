@@ -8,6 +8,7 @@ _CELL_BREAK = re.compile(r"\||\t| {2,}+")
 _UNIT = re.compile(r"\(?\b(mm3|mm³|mm|cm)(?!\w)\)?", re.IGNORECASE)
 _ENDS_IN_NUMBER = re.compile(r"\d$")
 _NUMBERING = re.compile(r"^(?:#|no\.?|id|n|(?:nodule|lesion)(?: ?#| no\.?| id| number)?)$", re.I)
+_ENDS_SENTENCE = re.compile(r"(?:[mc]m|[a-z]{5})\.$")
 _EMPTY = frozenset(("", "-", "--", "–", "—", "n/a", "na"))
 _MOST_COLUMNS = 20
 
@@ -24,6 +25,8 @@ def is_header(cells: list[str]) -> bool:
     """A header names a column of sizes, and holds none."""
     if not 2 <= len(cells) <= _MOST_COLUMNS or any(len(cell) > 40 for cell in cells):
         return False
+    if any(_ENDS_SENTENCE.search(cell) for cell in cells[:-1]):
+        return False  # prose with two spaces after its full stops
     line = " ; ".join(cells)
     terms = terms_of(line)
     names_size = first(terms, "measure") or first(terms, "time", "now") or _UNIT.search(line)

@@ -35,23 +35,30 @@ _WORD = re.compile(rf"[a-z]+|[,;:()\[\]<>≤≥=/?&\n]|{QUANTITY}")
 # Numbers that only name something, and are dropped.
 _NO_UNIT = r"(?!\.\d|\s?[mc]m|\s?x)"
 _LABEL = re.compile(
-    rf"""(?<![a-z])(?:
+    rf"""(?=[\d\#]|s[elt]|im|no\.|[a-z]\d)(?<![a-z])(?:
         (?:series|images?|im[ag]?|se|slices?|segments?|station|no\.)[ #:.]{{0,3}}
         \d{{1,4}}+{_NO_UNIT}(?:(?:,|,?\ and|-)\ ?\d{{1,4}}+{_NO_UNIT}){{0,9}}  # images 45 and 52
       | \#\ ?\d{{1,3}}+
       | (?<=nodule\ )\d\d?(?=\ [-–]\ |:)  # the 1 of "nodule 1 - 6 mm"
       | \b\d\d?(?:st|nd|rd|th)?(?=\ (?:{MONTH})\ \d{{4}})  # the day of a date
-      | \b[a-wyz]\d{{1,2}}+\b(?!\.\d)  # T4
+      | \b(?:[a-wyz]\d{{1,2}}+|i\d{{3}})\b(?!\.\d)  # T4, i210
+      | (?<=\()\d\d?/\d{{1,3}}+(?=\))  # (3/45)
     )""",
     re.VERBOSE,
 )
+_UNIT_FIRST = re.compile(r"\(([mc]m)\) ?: ?([\d.]{1,6}+(?: ?x ?[\d.]{1,6}+){0,2})")  # size (mm): 12
+_DECIMAL_POINT = re.compile(r"[.·](?:(?<=\d·)(?=\d)|(?<= \d\.) (?=\d ?cm))")  # 1·2, 1. 2 cm
+_FULL_STOP = re.compile(r"\.(?<=[a-z]{2}\.)(?=\d\d? ?mm)")  # approx.12 mm
 _DIGIT = re.compile(r"\d")
 
 
 def words_of(text: str) -> list[str]:
     text = text.lower()
     if _DIGIT.search(text):
-        text = _LABEL.sub(" ", text.replace("->", " to ").replace("→", " to "))
+        text = _LABEL.sub(" ", text.replace("->", " now ").replace("→", " now "))
+        text = _FULL_STOP.sub(" ", _DECIMAL_POINT.sub(".", text))
+        if "m)" in text:
+            text = _UNIT_FIRST.sub(r": \2 \1", text)
     return _WORD.findall(text)
 
 
@@ -104,7 +111,12 @@ def _with_spelled_numbers(terms: list[Term]) -> list[Term]:
             joined.append(term)
         elif last.kind == "count" and last.end == term.at and last.value.isdigit():
             is_whole = not any(it.kind == "numeral" and it.end == last.at for it in joined[-2:])
-            kind, value = quantity_of(f"{last.value} {term.value}")
+            number = last.value
+            if [it.value for it in joined[-2:-1]] == ["to"] and first(joined[-3:-2], "count"):
+                low = joined[-3]  # "six to twelve months"
+                if low.value.isdigit():
+                    number, last, joined[-3:] = f"{low.value}-{number}", low, [low]
+            kind, value = quantity_of(f"{number} {term.value}")
             value = value if is_whole or kind != "size" else Size(())
             joined[-1] = Term(kind, value, last.at, term.end)
     return joined

@@ -3,12 +3,13 @@
 import pytest
 
 from benchmarks.reports.accuracy import load, score
-from tests.mappings.reports.texts import LABELLED
+from tests.mappings.reports.texts import LABELLED, STYLES
 
 
-@pytest.mark.parametrize("report", load(LABELLED), ids=lambda report: report["id"])
+@pytest.mark.parametrize("report", load(LABELLED) + load(STYLES), ids=lambda report: report["id"])
 def test_synthetic_report(report):
-    assert score([report]).errors == []
+    errors = score([report]).errors
+    assert [error.split(": ")[1] for error in errors] == report.get("misread", []), errors
 
 
 def test_the_scorer_counts_a_wrong_size_as_a_miss_and_a_false_lesion():

@@ -25,6 +25,54 @@ def test_the_nodule_is_there_and_is_not_called_benign(text):
     assert read(text, "calcification")[index] != "benign"
 
 
+@pytest.mark.parametrize("text", TRAPS["worrying"])
+def test_nothing_reassures(text):
+    test_the_nodule_is_there_and_is_not_called_benign(text)
+    index = read(text, "long_axis_mm").index(12)
+    assert read(text, "reported_change")[index] in (None, "larger")
+
+
+@pytest.mark.parametrize("text", TRAPS["clear"])
+def test_there_is_no_nodule(text):
+    reading = read_report(text, Source("report"))
+    assert (reading.nodules, reading.unread) == ((), None)
+
+
+@pytest.mark.parametrize("text", TRAPS["doubtful"])
+def test_a_doubtful_nodule_is_kept_with_an_unknown_size(text):
+    (facts,) = read_report(text, Source("report")).nodules
+    assert facts["long_axis_mm"].within == (0.5, 12)
+
+
+@pytest.mark.parametrize(
+    ("text", "changes"),
+    [
+        ("Unchanged 4 mm RUL nodule and 5 mm LLL nodule.", ["unchanged", "unchanged"]),
+        ("The 4 mm RUL nodule and the 5 mm LLL nodule are stable.", ["unchanged", "unchanged"]),
+        ("Unchanged 4 mm RUL nodule and a 5 mm LLL nodule.", ["unchanged", None]),
+        ("Unchanged 4 mm RUL nodule and enlarging 5 mm LLL nodule.", ["unchanged", "larger"]),
+        ("9 mm RUL nodule, and the 3 mm LLL nodules are stable.", [None, "unchanged"]),
+    ],
+)
+def test_stability_is_shared_along_a_list(text, changes):
+    assert read(text, "reported_change") == changes
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Lung nodule\nLocation:\nRLL\nSize:\n12 mm",
+        "There is a nodule in the right\n\nlower lobe that measures\n\n12 mm.",
+        "EXAM: CT of the chest without contrast, low dose  HISTORY: Cough in a former smoker  "
+        "FINDINGS: 12 mm nodule in the RLL.  IMPRESSION: As above.",
+        "A NODULE IN THE RT. LOWER LOBE MEASURES 12 MM.",
+        "Right lung:\nUpper lobe: Clear.\nLower lobe: 12 mm nodule.",
+    ],
+)
+def test_layouts(text):
+    assert (read(text, "long_axis_mm"), read(text, "lobe")) == ([12], ["RLL"])
+
+
 @pytest.mark.parametrize(("text", "name", "value"), TRAPS["states"])
 def test_states(text, name, value):
     assert read(text, name) == [value]

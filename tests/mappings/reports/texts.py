@@ -3,6 +3,7 @@
 from pathlib import Path
 
 LABELLED = Path(__file__).with_name("reports.toml")
+STYLES = Path(__file__).with_name("styles.toml")
 
 # Each is repeated up to the size limit.
 HOSTILE = (
@@ -11,6 +12,9 @@ HOSTILE = (
     "lobe | size\n", "image 1, ", "lung-rads ", "1/1/2020 ", "spiculated ", "right upper lobe, ",
     "emphysema ", "thyroid ", "Addendum: 5 mm\n", "previously 5 mm, ", "CT in 3 months ",
     "no 5 mm RUL nodule and ", "Impression: no nodule.\n",
+    "Fleischner:\n5 mm\n", "Impression: nodule > 8 mm. ", "a  Size: ", "size:\n", "a\n\n",
+    "nodule with a 3 mm cavity measures 5 mm, ", "stable nodule and ", "Comparison: a\nb\n",
+    "measures 5 mm ",
 )  # fmt: skip
 
 
