@@ -117,6 +117,8 @@ def _held(status: Status, care: Care) -> str | None:
     """Why an open step is not being asked for."""
     if status.open and care.comfort_care:
         return "comfort-care"
+    if status.override and status.override.until:
+        return "snoozed"
     return status.override.reason if status.override else None
 
 
