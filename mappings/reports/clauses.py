@@ -127,6 +127,12 @@ def _is_adjective(terms: list[Term], comma: int) -> bool:
 
 def _start_of_modifiers(terms: list[Term], left: int, right: int) -> int:
     """With no joint, a thing's words begin at its article, or else at its size."""
+    if terms[left].kind == terms[right].kind == "lesion" and left + 2 < right:
+        sizes_follow = terms[left + 1].kind == "size" and first(
+            terms[right + 1 : right + 2], "size"
+        )
+        if sizes_follow and terms[left + 2].kind == "lobe":
+            return left + 2  # "RUL nodule 3 mm RLL nodule 7 mm"
     for kinds in (("negation",), ("article", "relation"), ("size",)):
         for index in range(right - 1, left, -1):
             if terms[index].kind in kinds and terms[index].value != "definite":

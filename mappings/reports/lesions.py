@@ -111,6 +111,9 @@ class Lesions:
         last = self._subjects[-1] if self._subjects else None
         if last and "lobe" in last.facts and first(mention.terms, "same_lobe"):
             facts.setdefault("lobe", last.facts["lobe"])
+        is_sample = mention.is_plural and first(mention.terms[:1], "joint", "example")
+        if is_sample and self._group and not is_sized(facts) and "lobe" not in facts:
+            return  # "representative nodules" are those of the group just named
         lesion = repeated(self.all, last, mention, facts, section)
         if lesion:
             is_vague = mention.site == "unstated" and not is_sized(facts) and "lobe" not in facts

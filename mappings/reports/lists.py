@@ -19,6 +19,10 @@ def items_of(mention: Mention) -> list[Mention]:
     if len(sizes) < 2:
         return _by_place(mention)
     lobes = [term for term in mention.terms if term.kind == "lobe"]
+    if len(lobes) == 1 and len(sizes) == 2 and first(mention.terms, "respectively"):
+        pair = lobes[0]  # "the right upper and lower lobes"
+        if len({name[0] for name in pair.value.split()}) == 1:
+            lobes = [Term("lobe", name, pair.at, pair.end) for name in pair.value.split()]
     start, end = sizes[0].term.at, sizes[-1].term.at
     has_another = any(it.value == "another" and start < it.at < end for it in mention.terms)
     is_pair = [it.value for it in mention.terms if start < it.at < end] == ["and"]

@@ -53,10 +53,29 @@ def measurements_of(terms: list[Term], *, follows_size: bool = False) -> list[Me
         found += _of_change(term, part, before, terms) or [
             Measurement(term, part, when, _bound(term, before, after))
         ]
-        for old in found[-_MOST_RIVALS - 1 : -1]:
-            if old.part == part and old.when == when == "now":
-                old.when = _beside(old, term, before, after, terms[:index][-_MOST_TERMS:])
+        if last:
+            _revise(found, before, after, terms[max(0, index - _MOST_TERMS) : index])
     return found
+
+
+def _revise(
+    found: list[Measurement], before: list[Term], after: list[Term], lead: list[Term]
+) -> None:
+    """The latest number can show what those before it were."""
+    new = found[-1]
+    for old in found[-_MOST_RIVALS - 1 : -1]:
+        if old.part == new.part and old.when == new.when == "now":
+            old.when = _beside(old, new.term, before, after, lead)
+    if _is_mean_of(found[-2], new, before):
+        found[-2].part = "mean"
+
+
+def _is_mean_of(lone: Measurement, axes: Measurement, before: list[Term]) -> bool:
+    """True in "7 mm (8 x 6 mm)"."""
+    if not (lone.part == axes.part == "whole" and [it.value for it in before] == ["open"]):
+        return False
+    one, both = lone.term.value.mm, axes.term.value.mm
+    return len(one) == 1 < len(both) and min(both) <= one[0] < max(both)
 
 
 def _before(terms: list[Term], start: int, index: int) -> list[Term]:

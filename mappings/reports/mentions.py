@@ -100,7 +100,9 @@ def _without_subject(sentence: Sentence, section: Section, *, is_listed: bool) -
         sizes = measurements_of(terms, follows_size=True)
         return Mention("", "lung", "stated", terms, sizes, sentence)
     if is_thing and not section.is_other_organ:
-        return Mention("opacity", "lung", "doubted", terms, measurements_of(terms), sentence)
+        is_subsolid = first(terms, "composition", "ground-glass", "part-solid", "subsolid")
+        stance: Stance = "stated" if is_subsolid else "doubted"
+        return Mention("opacity", "lung", stance, terms, measurements_of(terms), sentence)
     return Mention("", "elsewhere", "stated", terms, [], sentence)
 
 
@@ -133,7 +135,9 @@ def _mention(
 
 
 def _is_like_a_nodule(terms: list[Term], sentence: Sentence) -> bool:
-    if not ({"nodule_like", "lobe"} <= sentence.kinds and first(terms, "nodule_like")):
+    if "lobe" not in sentence.kinds:
+        return False
+    if not (first(terms, "nodule_like") or first(terms, "spiculated", "yes")):
         return False
     is_a_part = "lesion" in sentence.kinds and first(terms[:1], "joint", "with")
     return bool(first(terms, "size")) and not (is_a_part or first(terms, "negation"))
