@@ -43,8 +43,9 @@ def steps_of(
     """At most one for each scan, since one visit serves all its nodules. `statuses` are today's."""
     today = {it.nodule.id: it for it in statuses}
     days = sorted({day for it in statuses for day in _scans(it)})
+    is_as_it_was = len(days) == 1 and not body.corrections
     for day in days:
-        then = body.assessment if len(days) == 1 else _as_of(day, body, policy)
+        then = body.assessment if is_as_it_was else _as_of(day, body, policy)
         called = follow_up(then, Care(), (), start_of(day), policy)
         step = next((it for it in called if it.nodule.scanned == day and _is_required(it)), None)
         if step is None or step.nodule.id not in today:

@@ -139,7 +139,7 @@ def for_docs(page: Page) -> None:
         save(page.get_by_role("article", name="Card").screenshot(), IMAGES / "card.png")
         page.get_by_role("link", name="Worklist").click()
         page.wait_for_url("**/staff/demo/worklist")
-        save(page.screenshot(), IMAGES / "worklist.png")
+        save(page.screenshot(full_page=True), IMAGES / "worklist.png")
 
 
 if __name__ == "__main__":

@@ -217,3 +217,10 @@ def test_the_share_moves_with_the_days_and_a_snooze_does_not_help_it(seen):
     for days, share in ((20, "No step"), (1, "0% followed"), (364, "0 of 1"), (1, "No step")):
         ward.wait(days)
         assert share in desk.share()
+
+
+@pytest.mark.parametrize(("care", "share"), [(done("biopsy", -80), "1 of 1"), ([], "No step")])
+def test_closing_leaves_out_only_a_step_that_was_not_done(seen, care, share):
+    _, desk = seen(smoker() + scan(-100, 12) + care)
+    desk.first().act("close", choice="benign")
+    assert share in desk.share()
