@@ -46,11 +46,11 @@ class Smart(Registration, frozen=True, kw_only=True):
 
 
 class SignIn(Registration, frozen=True, kw_only=True):
-    """With `roles_claim`, that claim of the id_token must list a role's scope too."""
+    """A role needs its scope, and its name at this site in the id_token's `roles_claim`."""
 
     auditor_scope: Scope = "nodule-cds.auditor"
     navigator_scope: Scope = "nodule-cds.navigator"
-    roles_claim: Text | None = None
+    roles_claim: Text = "roles"
 
 
 def _check_origins(key: str, origins: tuple[str, ...]) -> None:

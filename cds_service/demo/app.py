@@ -11,7 +11,7 @@ from cds_service.demo.client import ISSUER
 from cds_service.demo.clinic import Clinic
 from cds_service.demo.fhir_server import fhir_router
 from cds_service.demo.page import page_router
-from cds_service.demo.sign_in import APP, BACKEND, STAFF, SignIn
+from cds_service.demo.sign_in import APP, BACKEND, SITE, STAFF, SignIn
 
 
 def create_demo(url: str, folder: Path) -> tuple[FastAPI, Clinic]:
@@ -20,7 +20,7 @@ def create_demo(url: str, folder: Path) -> tuple[FastAPI, Clinic]:
     sign_in, keys = SignIn(url, clinic), jwk_set(clinic.client.key)
     site = site_from(
         {
-            "id": "demo",
+            "id": SITE,
             "fhir_servers": [clinic.client.fhir_url],
             "client": {"issuer": ISSUER, "jwks": keys},
             "backend": {

@@ -23,7 +23,7 @@ from cds_service.web import json_response
 
 PATH = "/demo/auth"
 APP, STAFF, BACKEND = "nodule-cds", "nodule-cds-staff", "nodule-cds-backend"
-AUDITOR, NAVIGATOR = "Practitioner/synthetic-auditor", "Practitioner/synthetic-navigator"
+SITE = "demo"
 _CAPABILITIES = ("launch-ehr", "launch-standalone", "client-public", "sso-openid-connect")
 
 
@@ -93,9 +93,10 @@ class SignIn:
         if asked.get("code_challenge") != challenge_of(form.get("code_verifier", "")):
             return json_response({"error": "invalid_grant"}, 400)
         client, key = asked["client_id"], self._clinic.client.key
-        staff = NAVIGATOR if "navigator" in asked.get("scope", "") else AUDITOR
-        user = USER if client == APP else staff
-        claims = {"sub": user, "fhirUser": user, "nonce": asked.get("nonce")}
+        role = "navigator" if "navigator" in asked.get("scope", "") else "auditor"
+        user = USER if client == APP else f"Practitioner/synthetic-{role}"
+        roles = [] if client == APP else [f"nodule-cds.{SITE}.{role}"]
+        claims = {"sub": user, "fhirUser": user, "nonce": asked.get("nonce"), "roles": roles}
         grant = {
             "access_token": self._clinic.store.token if client == APP else secrets.token_urlsafe(),
             "token_type": "Bearer",

@@ -18,7 +18,7 @@ from cds_service.pages.reports import highlighted
 from cds_service.pages.view import WAIT_SECONDS, View, earlier, load, recent
 from cds_service.runtime import runtime_of
 from cds_service.smart.failures import PageRoute
-from cds_service.smart.sessions import Session, check_csrf, session_of
+from cds_service.smart.sessions import Session, check_csrf, close_session, session_of
 from mappings.fhir.report_text import full_text
 from mappings.reports.documents import UnreadableError
 from scoring import wording
@@ -173,6 +173,11 @@ def _patient(
         closures=[(code, wording.capital(text)) for code, text in CLOSURES.items()],
         **context,
     )
+
+
+@router.post("/sign-out")
+async def sign_out(request: Request, key: str) -> Response:
+    return await close_session(request, key, (await form.posted(request)).get("csrf", ""))
 
 
 @_route("GET", "/nodules/{slug}/{sheet}")

@@ -81,7 +81,8 @@ class Provider(NamedTuple):
         if "kid" not in token.header:  # OpenID Connect asks for one only among several keys.
             token.header["kid"] = (await self.key_ids(source))[0]
         claims = await verify(token, Keys(source, self.client.pool), (name,), ("sub",))
-        if claims.get("azp", name) != name:
+        # OpenID Connect Core, 3.1.3.7: among several audiences, it must name us as its holder.
+        if claims.get("azp", None if token.audiences[1:] else name) != name:
             raise RefusalError(401, "The JWT was issued to another client")
         # SMART has no nonce, so an EHR need not give it back.
         if claims.get("nonce", nonce if self.is_ehr else None) != nonce:

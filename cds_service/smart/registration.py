@@ -34,3 +34,8 @@ def chart_scopes(site: Site, app: Smart) -> list[str]:
 
 def scope_of(sign_in: SignIn, role: Role) -> str:
     return {"auditor": sign_in.auditor_scope, "navigator": sign_in.navigator_scope}[role]
+
+
+def role_name(site: Site, role: Role) -> str:
+    """What the provider assigns to a user. It names the site, since sites may share a provider."""
+    return f"nodule-cds.{site.id}.{role}"

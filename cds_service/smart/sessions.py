@@ -23,10 +23,11 @@ from cds_service.ehr.client import Ehr
 from cds_service.ehr.errors import FatalError, TemporaryError
 from cds_service.ehr.pool import TIMEOUT_SECONDS
 from cds_service.logs import name_site
+from cds_service.pages.render import page
 from cds_service.runtime import Runtime, runtime_of
 from cds_service.smart import oauth
 from cds_service.smart.cookies import set_cookie
-from cds_service.smart.failures import OPEN_AGAIN, TRY_LATER, SignInError
+from cds_service.smart.failures import OPEN_AGAIN, TRY_LATER, SignInError, any_ancestors
 from cds_service.smart.registration import app_of
 from cds_service.smart.vault import Locker, new_secret
 
@@ -75,13 +76,34 @@ class HasCsrf(Protocol):
 async def open_session(
     runtime: Runtime, opened: Opened, until: dt.datetime, framed: bool, parent: str | None = None
 ) -> Response:
-    """Sends the browser to the patient's page, with its cookie."""
+    """Sends the browser to the patient's page, with a cookie that does not outlive the browser."""
     key = secrets.token_urlsafe(16)
     locker = Locker(runtime, Opened, key, new_secret())
     await locker.put(opened, until, parent)
-    path, seconds = f"/app/{key}", (until - runtime.clock()).total_seconds()
+    path = f"/app/{key}"
     response = RedirectResponse(path, 303, {"cache-control": "no-store"})
-    set_cookie(response, COOKIE, locker.secret, path, seconds, runtime.settings.public_url, framed)
+    set_cookie(response, COOKIE, locker.secret, path, None, runtime.settings.public_url, framed)
+    return response
+
+
+async def close_session(request: Request, key: str, csrf: str) -> Response:
+    """It asks nothing of the EHR, so that it works in an outage too."""
+    runtime, ancestors = runtime_of(request), any_ancestors(request)
+    locker = Locker(runtime, Opened, key, request.cookies.get(COOKIE, ""))
+    response = page(
+        "message.html",
+        200,
+        ancestors,
+        title="The patient's page is closed",
+        problem="What you saved is kept.",
+        remedy="You can open it again from the chart or the worklist.",
+    )
+    if opened := await locker.get():
+        check_csrf(opened, request, csrf)
+        await locker.empty()
+        # A browser may keep a page for its Back button until one of its cookies changes.
+        for framed in {False, bool(ancestors)}:
+            set_cookie(response, COOKIE, "", f"/app/{key}", 0, runtime.settings.public_url, framed)
     return response
 
 

@@ -25,7 +25,13 @@ from cds_service.smart import flow
 from cds_service.smart.cookies import set_cookie
 from cds_service.smart.failures import TELL_IT, PageRoute, SignInError
 from cds_service.smart.oauth import Grant
-from cds_service.smart.registration import STAFF_CALLBACK_PATH, Role, scope_of, sign_in_of
+from cds_service.smart.registration import (
+    STAFF_CALLBACK_PATH,
+    Role,
+    role_name,
+    scope_of,
+    sign_in_of,
+)
 from cds_service.smart.sessions import Opened, check_csrf, open_session
 from cds_service.smart.vault import Locker, new_secret
 from mappings.fhir.resources import is_fetchable
@@ -110,7 +116,7 @@ async def open_patient(
     """
     runtime, site = runtime_of(request), staff.site
     if staff.role != "navigator":
-        raise _lacks("navigator")
+        raise _lacks(site, "navigator")
     if not (site.backend and site.fhir_servers):
         problem = "This site has no [sites.backend], with which to read the chart."
         raise SignInError(409, "The chart cannot be opened here", problem, "Open it in the EHR.")
@@ -135,18 +141,18 @@ async def callback(request: Request) -> Response:
     sign_in, role = _sign_in(site), next(it for it in get_args(Role) if it == pending.role)
     named = flow.fhir_user(claims) if "fhirUser" in claims else None
     user = named or ascii(claims["sub"])[1:-1]
-    is_allowed = is_clinician(user) and _has_role(sign_in, role, grant, claims)
+    is_allowed = is_clinician(user) and _has_role(site, role, grant, claims)
     await Auditor(runtime.ledger, site.id, user, runtime.clock).record(
         "sign-in", f"Sign-in as {role}", outcome="ok" if is_allowed else "refused"
     )
     if not is_allowed:
-        raise _lacks(role)
-    lasts, locker = sign_in.session_minutes * 60, _locker(runtime, site, role, new_secret())
-    until = runtime.clock() + dt.timedelta(seconds=lasts)
+        raise _lacks(site, role)
+    locker = _locker(runtime, site, role, new_secret())
+    until = runtime.clock() + dt.timedelta(minutes=sign_in.session_minutes)
     await locker.put(SignedIn(user, until), until)
     response = RedirectResponse(pending.back, 303, {"cache-control": "no-store"})
     url = runtime.settings.public_url
-    set_cookie(response, role, locker.secret, f"/staff/{site.id}", lasts, url, framed=False)
+    set_cookie(response, role, locker.secret, f"/staff/{site.id}", None, url, framed=False)
     flow.forget_state(request, response)
     return response
 
@@ -162,23 +168,32 @@ async def sign_out(request: Request) -> Response:
             await locker.empty()
     elif any([await it.get() for it in lockers.values()]):
         raise SignInError(403, "You are still signed in", "That page had timed out.", _AGAIN)
-    return page(
+    response = page(
         "message.html",
         title="You are signed out",
         problem="You may still be signed in with your organisation.",
         remedy="On a shared computer, close the browser too.",
     )
+    # A browser may keep a page for its Back button until one of its cookies changes.
+    for role in lockers.keys() & request.cookies.keys():
+        url = runtime.settings.public_url
+        set_cookie(response, role, "", f"/staff/{site.id}", 0, url, framed=False)
+    return response
 
 
-def _has_role(sign_in: SignIn, role: Role, grant: Grant, claims: dict[str, Any]) -> bool:
-    """OAuth lets a reply leave out the scope that was asked for, but silence grants no role."""
+def _has_role(site: Site, role: Role, grant: Grant, claims: dict[str, Any]) -> bool:
+    """A scope is what a client may ask, and many providers grant it to anyone: it is not enough.
+
+    OAuth lets a reply leave out the scope that was asked for, but silence grants nothing.
+    """
+    sign_in = _sign_in(site)
     granted: object = grant.scope
     if granted is None:
         with suppress(RefusalError):  # It came straight from the provider, and may be opaque.
             told = read_bearer(f"Bearer {grant.access_token}").claims
             granted = told.get("scope") or told.get("scp")
-    lists = [granted, *([claims.get(sign_in.roles_claim)] if sign_in.roles_claim else [])]
-    return all(scope_of(sign_in, role) in _words(it) for it in lists)
+    is_assigned = role_name(site, role) in _words(claims.get(sign_in.roles_claim))
+    return is_assigned and scope_of(sign_in, role) in _words(granted)
 
 
 def _words(value: object) -> list[object]:
@@ -208,6 +223,7 @@ def _not_set_up() -> SignInError:
     return SignInError(403, "Sign-in is not set up", problem, TELL_IT)
 
 
-def _lacks(role: Role) -> SignInError:
+def _lacks(site: Site, role: Role) -> SignInError:
     problem = f"Your organisation has not given you the role of {role} in Nodule CDS."
-    return SignInError(403, "You do not have access", problem, "Ask your IT service desk for it.")
+    remedy = f"Ask your IT service desk for the role {role_name(site, role)}."
+    return SignInError(403, "You do not have access", problem, remedy)

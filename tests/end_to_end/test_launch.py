@@ -216,7 +216,7 @@ def test_a_report_full_of_html_stays_text(hospital, page):
 
 def test_an_auditor_filters_reads_a_story_and_exports_by_keyboard(hospital, page):
     hospital.card(admit(hospital, "audited"), "secret")
-    hospital.sign_in("Practitioner/auditor", roles=["nodule-cds.auditor"])
+    hospital.sign_in("Practitioner/auditor", roles=["nodule-cds.secret.auditor"])
     page.goto(f"{hospital.url}/audit")
     page.get_by_role("link", name="secret").press("Enter")
     page.get_by_label("Patient id").fill("audited")
@@ -243,8 +243,9 @@ def test_an_auditor_filters_reads_a_story_and_exports_by_keyboard(hospital, page
     shows(page.locator("h1"), "You are signed out")
 
 
-def test_a_navigator_is_no_auditor(hospital, page):
-    hospital.sign_in("Practitioner/navigator", roles=["nodule-cds.navigator"])
+@pytest.mark.parametrize("role", ["public.navigator", "secret.auditor"])
+def test_neither_a_navigator_nor_another_sites_auditor_is_an_auditor(hospital, page, role):
+    hospital.sign_in("Practitioner/staff", roles=[f"nodule-cds.{role}"])
     assert page.goto(f"{hospital.url}/staff/public/audit/events").status == 403
     shows(page.locator("main"), "the role of auditor")
 

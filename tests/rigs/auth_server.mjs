@@ -24,12 +24,15 @@ const provider = new Provider(origin, {
   clients,
   jwks: { keys: [privateKey.export({ format: 'jwk' })] },
   cookies: { keys: [randomUUID()] },
-  claims: { fhirUser: ['fhirUser'] },
+  claims: { openid: ['sub', 'roles'], fhirUser: ['fhirUser'] },
   conformIdTokenClaims: false,
   extraParams: ['launch', 'aud'],
   pkce: { required: () => true },
   enabledJWA: { clientAuthSigningAlgValues: ['ES384', 'RS384'] },
-  findAccount: (_, user) => ({ accountId: user, claims: () => ({ sub: user, fhirUser: `${origin}/${user}` }) }),
+  findAccount: (_, user, code) => ({
+    accountId: user,
+    claims: () => ({ sub: user, fhirUser: `${origin}/${user}`, roles: byGrant.get(code?.grantId)?.roles }),
+  }),
   loadExistingGrant: ({ oidc }) => oidc.result?.consent && provider.Grant.find(oidc.result.consent.grantId),
   issueRefreshToken: (_, __, code) => code.scopes.has('online_access'),
   rotateRefreshToken: true,
@@ -58,11 +61,8 @@ async function consent(request, response) {
   launches.delete(params.launch);
   if (!context) return provider.interactionFinished(request, response, { error: 'access_denied' });
   const grant = new provider.Grant({ accountId: context.user, clientId: params.client_id });
-  const scopes = params.scope.split(' ');
-  const withheld = scopes.filter((it) => it.startsWith('nodule-cds.') && !context.roles?.includes(it));
   grant.addOIDCScope('openid fhirUser');
-  grant.addResourceScope(origin, params.scope);
-  if (withheld.length) grant.rejectResourceScope(origin, withheld.join(' '));
+  grant.addResourceScope(origin, params.scope); // to whoever asks, as many providers do
   const grantId = await grant.save();
   byGrant.set(grantId, { ...context, scope: params.scope, aud: params.aud });
   const result = { login: { accountId: context.user }, consent: { grantId } };

@@ -70,6 +70,7 @@ async def test_a_bad_grant_opens_no_session(world):
     cases = [
         ({"aud": "another"}, {}, "aud must be us"),
         ({"aud": ["us", "another"], "azp": "another"}, {}, "another client"),
+        ({"aud": ["us", "another"]}, {}, "another client"),
         ({"iss": f"{AUTH}/another"}, {}, "iss is not"),
         ({"exp": int(time.time()) - 600}, {}, "has expired"),
         ({"nonce": "another"}, {}, "nonce"),
@@ -155,6 +156,21 @@ async def test_a_token_is_renewed_once_and_an_outage_does_not_end_the_session(da
 async def test_without_a_refresh_token_the_session_ends_with_its_token(world):
     path, world.ahead = (await world.enter()).url.path, 10 * MINUTE
     assert "session has ended" in told(await world.browser.get(path))
+
+
+async def test_a_closed_page_stays_closed_and_no_cookie_outlives_the_browser(world):
+    other, reply = await world.enter(), await world.enter()
+    assert [it.expires for it in world.browser.cookies.jar] == [None, None]
+    cookie = {"cookie": reply.request.headers["cookie"]}
+    [address] = re.findall(r'action="([^"]+/sign-out)"', reply.text)
+    form = {"csrf": re.search(r'name="csrf" value="([^"]+)"', reply.text)[1]}
+    assert (await world.browser.post(address, data={"csrf": "guessed"})).status_code == 403
+    assert (await world.browser.get(reply.url)).status_code == 200
+    for _ in range(2):
+        assert "is closed" in told(await world.browser.post(address, data=form))
+    assert (await world.browser.get(reply.url, headers=cookie)).status_code == 403
+    assert (await world.browser.get(other.url)).status_code == 200
+    assert (len(rows(world)), len(world.browser.cookies)) == (1, 1)
 
 
 async def test_a_card_of_another_patient_stops_the_launch(world):

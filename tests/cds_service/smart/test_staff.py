@@ -16,6 +16,7 @@ from tests.cds_service.smart.world import (
     AUTH,
     KEY,
     NAVIGATOR,
+    ROLES,
     run_world,
     site_table,
 )
@@ -64,10 +65,20 @@ async def test_a_role_needs_its_scope_in_so_many_words(world):
     assert outcomes == ["refused", "refused", "ok"]
 
 
-async def test_a_site_can_ask_for_the_role_in_a_claim_too(sqlite):
-    async with run_world(sqlite, site_table(sign_in={"roles_claim": "roles"})) as world:
-        for roles, status in ((None, 403), ([NAVIGATOR], 403), ([AUDITOR], 200)):
-            world.claims = {"roles": roles}
+@pytest.mark.parametrize("path", ["/audit", "/worklist"])
+async def test_a_scope_that_everyone_is_granted_gives_no_role(world, path):
+    own, other = ROLES if path == "/audit" else ROLES[::-1]
+    for roles in (None, [], [other], [AUDITOR, NAVIGATOR], f"{own}s", {own: True}):
+        world.claims = {"roles": roles}
+        reply = await world.enter(path)
+        assert (reply.status_code, f"for the role {own}." in reply.text) == (403, True)
+    world.claims = {"roles": [own]}
+    assert (await world.enter(path)).status_code == 200
+
+
+async def test_a_site_can_name_the_claim_of_roles(sqlite):
+    async with run_world(sqlite, site_table(sign_in={"roles_claim": "groups"})) as world:
+        for world.claims, status in (({}, 403), ({"groups": " ".join(ROLES)}, 200)):
             assert (await world.enter("/audit")).status_code == status
 
 
@@ -75,6 +86,7 @@ async def test_a_sign_in_serves_one_site_and_one_role_for_a_while(sqlite):
     other = site_table(id="county")
     other["identity"]["audience"] = "county"
     async with run_world(sqlite, site_table(), other) as world:
+        assert (await world.enter("/staff/county/audit/events")).status_code == 403
         await world.enter(f"{AUDIT}/events")
         secret = world.browser.cookies["auditor"]
         cookie = {"cookie": f"auditor={secret}; navigator={secret}"}
@@ -101,9 +113,12 @@ async def test_a_navigator_opens_a_patient_with_the_backends_token_until_signing
             reply = await world.browser.post(f"/staff/{SITE}/sign-out", data=form | wrong)
             assert reply.status_code == 403
         assert (await world.browser.get(opened.url)).status_code == 200
+        assert [it.expires for it in world.browser.cookies.jar] == [None] * 3
+        kept = {"cookie": f"auditor={world.browser.cookies['auditor']}"}
         await world.browser.post(f"/staff/{SITE}/sign-out", data=form)
+        assert list(world.browser.cookies) == ["patient"]
         assert (await world.browser.get(opened.url)).status_code == 403
-        assert (await world.browser.get(f"{AUDIT}/events")).status_code == 302
+        assert (await world.browser.get(f"{AUDIT}/events", headers=kept)).status_code == 302
 
 
 async def test_without_backend_credentials_a_navigator_is_sent_to_the_ehr(world):

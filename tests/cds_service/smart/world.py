@@ -22,6 +22,7 @@ URL, AUTH = "https://cds.example.invalid", "https://login.example.invalid"
 FRAME = "https://ehr.example.invalid"
 KEY = SigningKey.generate("ES384")
 AUDITOR, NAVIGATOR = "nodule-cds.auditor", "nodule-cds.navigator"
+ROLES = [f"nodule-cds.{SITE}.auditor", f"nodule-cds.{SITE}.navigator"]
 AUDIT = f"/staff/{SITE}/audit"
 
 
@@ -68,6 +69,7 @@ class World(httpx.AsyncBaseTransport):
 
     def _tokens(self):
         claims = {"sub": "u", "fhirUser": f"{BASE}/Practitioner/u", "nonce": self.asked["nonce"]}
+        claims["roles"] = ROLES
         grant = {
             "access_token": TOKEN,
             "expires_in": 600,
