@@ -30,7 +30,8 @@ def facts_of(mention: Mention, source: Source) -> Facts:
     facts = _signs(mention.terms, source) | _sizes(mention, source)
     if lobes := lobes_of(mention.terms):
         facts["lobe"] = one_of(lobes, source)
-    _read_solid_part(facts, mention.terms, source)
+    if "measure" in mention.sentence.kinds:
+        _read_solid_part(facts, mention.terms, source)
     if mention.is_plural:
         facts["nodule_count"] = _count(mention.terms, source)
     if "resolved" in facts and facts["resolved"].value is not False:
@@ -80,6 +81,8 @@ def _is_doubtful(mention: Mention) -> bool:
     """True for "a possible nodule", "nodule versus vessel" and "opacity, likely atelectasis"."""
     if mention.stance == "doubted":
         return True
+    if "other" not in mention.sentence.kinds:
+        return False
     kinds = ("illusion",) if mention.noun.startswith("nodule") else ("illusion", "mimic")
     other = first(mention.terms, "other", *kinds)
     if other is None:

@@ -142,16 +142,17 @@ def _steps(section: Section, titles: list[Sentence], cite: Cite) -> list[Facts]:
     is_lung = not section.is_other_organ
     for sentence in section.sentences:
         terms = sentence.terms
-        is_lung = _is_about_lung(terms, is_lung or (sentence.is_item and not section.site))
-        if is_lung and _may_advise(terms) and sentence not in titles:
+        is_lung = _is_about_lung(sentence, is_lung or (sentence.is_item and not section.site))
+        is_step = not sentence.kinds.isdisjoint(_STEP)
+        if is_lung and is_step and _may_advise(terms) and sentence not in titles:
             is_advice = section.kind == "recommendation"
             found.append(advice.step_in(terms, cite(sentence), is_advice=is_advice))
     return [step for step in found if step]
 
 
-def _is_about_lung(terms: list[Term], was: bool) -> bool:
+def _is_about_lung(sentence: Sentence, was: bool) -> bool:
     """A sentence that names no organ goes on about the last one."""
-    kinds = {term.kind for term in terms}
+    terms, kinds = sentence.terms, sentence.kinds
     if not kinds.isdisjoint(("lung", "lobe", "exam", "guideline")):
         return True
     if first(terms, "lesion", "nodule", "nodules") and "organ" not in kinds:
@@ -161,8 +162,6 @@ def _is_about_lung(terms: list[Term], was: bool) -> bool:
 
 def _may_advise(terms: list[Term]) -> bool:
     """False for a quoted rule, which gives a band of sizes and no place."""
-    if not (first(terms, "action") or first(terms, "months")):
-        return False
     step, stop = first(terms, "months"), first(terms, "joint", "clause")
     if step and stop and step.at < stop.at:
         terms = terms[: terms.index(stop)]  # "CT in 3 months; PET if over 8 mm"

@@ -52,7 +52,8 @@ class Lesions:
         """A passing "with atelectasis" or "no effusion" does not change the subject."""
         sizes = [mm for term in mention.terms if term.kind == "size" for mm in term.value.mm]
         self._sizes_elsewhere.update(sizes)
-        if mention.stance != "denied" and not first(mention.terms, "negation"):
+        is_stated = mention.stance != "denied" and "lesion" in mention.sentence.kinds
+        if is_stated and not first(mention.terms, "negation"):
             self._nouns_elsewhere.update(it.value for it in mention.terms if it.kind == "lesion")
         is_passing = mention.stance == "denied" or self._shares_sentence(mention)
         if sizes or not is_passing:

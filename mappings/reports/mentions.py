@@ -135,7 +135,7 @@ def _mention(
 
 
 def _is_like_a_nodule(terms: list[Term], sentence: Sentence) -> bool:
-    if "lobe" not in sentence.kinds:
+    if "lobe" not in sentence.kinds and "zone" not in sentence.kinds:
         return False
     if not (first(terms, "nodule_like") or first(terms, "spiculated", "yes")):
         return False

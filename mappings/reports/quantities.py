@@ -26,7 +26,7 @@ QUANTITY = "(?=[.0-9])(?:{})".format(
         r"\d{1,4}+:\d{1,4}+(?!\.\d|\s?[mc]m)",  # series and image
         rf"(?:\d{{1,3}},\d{{3}}|{_NUMBER}){_GAP}{_VOLUME}",
         rf"{_NUMBER}(?:{_TO}{_NUMBER})?{_GAP}{_PERIOD}",
-        rf"{_SIDE}(?:{_AXIS}{_TIMES}{_SIDE}){{1,2}}",
+        rf"{_SIDE}(?:{_AXIS}{_TIMES}{_SIDE}){{1,2}}(?:(?<=\d){_AXIS}\s{_LENGTH})?",
         rf"{_SIDE}{_TO}{_NUMBER}{_GAP}{_LENGTH}(?!{_TIMES}\d)",
         rf"{_SIDE}%?",
     ))
@@ -39,6 +39,7 @@ _KIND = re.compile(
     re.DOTALL,
 )
 _CROSS = re.compile(_TIMES)
+_AXIS_NAME = re.compile(_AXIS.removesuffix("?") + r"(?![a-wyz])")
 _MONTHS_IN = {"m": 1, "y": 12, "w": 12 / 52, "d": 12 / 365}
 
 
@@ -66,6 +67,8 @@ class Size(Struct, frozen=True, gc=False):
 @lru_cache(maxsize=2048)  # reports share their sizes
 def quantity_of(text: str) -> tuple[str, Any]:
     """The kind and the value of a match of `QUANTITY`."""
+    if _CROSS.search(text):
+        text = _AXIS_NAME.sub("", text)
     match = _KIND.match(text)
     kind = (match and match.lastgroup) or "label"
     if kind == "size":

@@ -90,7 +90,7 @@ def _whole_lines(text: str) -> Iterator[tuple[str, str, bool]]:
     header: list[str] = []
     is_item = False
     for raw in (*lines, ""):
-        line = raw.strip(" \t=_" if _NUMBER_COLUMN.match(raw) else " \t#=_")
+        line = raw.strip(" \t=_" if "#" in raw and _NUMBER_COLUMN.match(raw) else " \t#=_")
         cells = tables.cells_of(line)
         is_row = len(cells) > 1 and bool(header)
         is_header = len(cells) > 1 and not header and tables.is_header(cells)
@@ -143,6 +143,8 @@ def _is_full(before: str, line: str, width: int) -> bool:
 
 def _joined(lines: list[str], width: int) -> str:
     """A break stays where it may part two items, and is a space where it only wraps the text."""
+    if len(lines) == 1:
+        return lines[0]
     parts = lines[:1]
     for before, line in pairwise(lines):
         is_wrap = _is_unfinished(before) or before[-1] == ":"

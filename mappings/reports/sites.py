@@ -49,6 +49,8 @@ def lobes_of(terms: list[Term]) -> tuple[str, ...]:
     places = own if first(own, "lobe") else own + neighbours
     if not places:
         return ()
+    if len(places) == 1 and places[0].value in LOBES:
+        return (places[0].value,)
     lobes = _named(places, "lobe") or _named(places, "zone") or set(LOBES)
     if lobes == {"LUL", "lingula"}:
         lobes = {"lingula"}  # "the lingula of the left upper lobe"

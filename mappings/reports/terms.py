@@ -47,7 +47,7 @@ _LABEL = re.compile(
     re.VERBOSE,
 )
 _UNIT_FIRST = re.compile(r"\(([mc]m)\) ?: ?([\d.]{1,6}+(?: ?x ?[\d.]{1,6}+){0,2})")  # size (mm): 12
-_DECIMAL_POINT = re.compile(r"[.·](?:(?<=\d·)(?=\d)|(?<= \d\.) (?=\d ?cm))")  # 1·2, 1. 2 cm
+_DECIMAL_POINT = re.compile(r"·(?<=\d·)(?=\d)|(?<= \d)(?:\. | \.)(?=\d ?cm)")  # 1·2, 1. 2 cm
 _FULL_STOP = re.compile(r"\.(?<=[a-z]{2}\.)(?=\d\d? ?mm)")  # approx.12 mm
 _DIGIT = re.compile(r"\d")
 
@@ -56,7 +56,9 @@ def words_of(text: str) -> list[str]:
     text = text.lower()
     if _DIGIT.search(text):
         text = _LABEL.sub(" ", text.replace("->", " now ").replace("→", " now "))
-        text = _FULL_STOP.sub(" ", _DECIMAL_POINT.sub(".", text))
+        if "·" in text or ". " in text or " ." in text:
+            text = _DECIMAL_POINT.sub(".", text)
+        text = _FULL_STOP.sub(" ", text)
         if "m)" in text:
             text = _UNIT_FIRST.sub(r": \2 \1", text)
     return _WORD.findall(text)
