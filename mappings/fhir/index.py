@@ -26,7 +26,7 @@ from mappings.fhir.resources import (
     key_of,
 )
 from mappings.terminology import Code, Concept, Terminology, meaning_of_words
-from scoring.chart import Problem
+from scoring.chart import Problem, Topic
 
 Json = Head | Raw | bytes | dict[str, Any]
 R = TypeVar("R", bound=Resource)
@@ -45,6 +45,24 @@ ALWAYS = ("Patient", "FamilyMemberHistory", "ImagingStudy", "DiagnosticReport", 
 # Any other contained resource is context for its container, and not the chart's own.
 CONTAINED = ("Observation", "ImagingStudy", "BodyStructure", "Binary")
 MAX_REMEMBERED_BYTES = 2000
+# What a resource may have told, if it is too malformed to say what it is about.
+TOPICS: dict[str, tuple[Topic, ...]] = {
+    "Condition": ("conditions",),
+    "DiagnosticReport": ("findings",),
+    "DocumentReference": ("findings",),
+    "FamilyMemberHistory": ("family",),
+    "Observation": ("findings",),
+    "Patient": ("patient",),
+    "": ("conditions", "findings"),  # not even its type can be read
+}
+
+
+class _Kind(msgspec.Struct, rename="camel"):
+    """What is left to go by, of a resource that has no Head."""
+
+    resource_type: str = ""
+    code: Raw = Raw()
+    value_codeable_concept: Raw = Raw()
 
 
 _read_concept = msgspec.json.Decoder(Concept | None).decode
@@ -89,6 +107,7 @@ class Index:
         self.foreign: set[str] = set()
         self.missing: set[str] = set()
         self.problems: set[Problem] = set()
+        self.unread: set[Topic] = set()
         self._unmapped: set[tuple[Code, str]] = set()
         self._decoded: dict[str, Resource] = {}
         self._raws: dict[str, Raw | bytes] = {}
@@ -170,6 +189,7 @@ class Index:
                     head = read_head(raw)
                 except DECODING_ERRORS as error:
                     self.problems.add(Problem("a resource", explain(error)))
+                    self._note_headless(raw)
                     continue
             kind, code, value = head.resource_type, head.code, head.value_codeable_concept
             matters = _remembered if len(code) + len(value) <= MAX_REMEMBERED_BYTES else _matters
@@ -180,6 +200,15 @@ class Index:
                 self._add(f"{kind}/{name}", kind, raw)
             else:
                 self._skipped.append(raw)
+
+    def _note_headless(self, raw: Raw | bytes) -> None:
+        try:
+            it = msgspec.json.decode(raw, type=_Kind)
+        except DECODING_ERRORS:
+            it = _Kind()
+        kind, code, value = it.resource_type, bytes(it.code), bytes(it.value_codeable_concept)
+        if not kind or _matters(self.terminology, kind, code, value):
+            self.unread.update(TOPICS.get(kind, ()))
 
     def _is_foreign(self, head: Head) -> bool:
         return self.patient_id is not None and head.owner() not in (None, self.patient_id)
@@ -197,7 +226,10 @@ class Index:
             resource, faults = decode(resource_type, raw)
         except DECODING_ERRORS as error:
             self.problems.add(Problem(key, explain(error)))
+            self.unread.update(TOPICS.get(resource_type, ()))
             return
+        if "code" in resource.dropped and resource_type in BY_CODE and not resource.void:
+            self.unread.update(TOPICS.get(resource_type, ()))
         for fault in faults:
             self.problems.add(Problem(key, fault))
         resource.key = key

@@ -95,7 +95,7 @@ class Record:
             self._smoking,
             tuple(history.cancers),
             all_findings,
-            tuple(sorted(topics)),
+            tuple(sorted(topics | self._index.unread)),
             tuple(findings.unread),
             tuple(sorted(self._index.problems, key=lambda it: (it.reference, it.message))),
             self._measured,
