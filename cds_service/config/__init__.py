@@ -244,11 +244,15 @@ def load_settings(path: Path | str) -> Settings:
     """Read a TOML file. Raises ConfigError."""
     path = Path(path)
     try:
-        return settings_from(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent)
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise ConfigError(f"{path}: cannot be read: {error.strerror}") from None
-    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+    except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path}: is not TOML: {error}") from None
+    try:
+        return settings_from(table, path.parent)
+    except OSError as error:
+        raise ConfigError(f"{path}: names a file that cannot be read: {error.strerror}") from None
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
 
@@ -332,7 +336,7 @@ def _convert(value: object, kind: type[T], folder: Path, where: str) -> T:
         if not isinstance(name, str | Path):
             raise ValueError("must be the name of a file")
         file = (folder / name).absolute()
-        if not file.is_file() or not os.access(file, os.R_OK):
+        if not os.access(file, os.R_OK) or not file.is_file():
             raise ValueError(f"there is no readable file {file}")
         return file
 

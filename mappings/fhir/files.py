@@ -17,6 +17,7 @@ from scoring.chart import Problem
 MAX_FILE_BYTES = 512 * 2**20
 MAX_BUNDLE_DEPTH = 4
 _URN = re.compile(rb'"reference"\s*:\s*"(urn:[^"\\]+)"')
+_ARRAY = re.compile(rb"\s*\[")
 _NULL = Raw(b"null")
 
 
@@ -63,6 +64,7 @@ class _Wrapper(Struct, rename="camel"):
 _read_wrapper = msgspec.json.Decoder(_Wrapper).decode
 _read_entry = msgspec.json.Decoder(_Entry).decode
 _read_elements = msgspec.json.Decoder(dict[str, Raw]).decode
+_read_array = msgspec.json.Decoder(list[Raw]).decode
 _read_json = msgspec.json.Decoder(Raw).decode
 
 
@@ -108,15 +110,16 @@ class _Reader:
 
     def read(self, path: Path) -> None:
         try:
+            size = path.stat().st_size  # A pipe has none, so what is read is measured too.
             with path.open("rb") as file:
-                data = file.read(MAX_FILE_BYTES + 1).removeprefix(b"\xef\xbb\xbf")
+                data = b"" if size > MAX_FILE_BYTES else file.read((size or MAX_FILE_BYTES) + 1)
         except OSError as error:
             self._refuse(str(path), error.strerror or "cannot be read")
             return
-        if len(data) > MAX_FILE_BYTES:
+        if max(size, len(data)) > MAX_FILE_BYTES:
             self._refuse(str(path), f"is larger than {MAX_FILE_BYTES // 2**20} MiB")
             return
-        for place, value in self._values(str(path), data):
+        for place, value in self._values(str(path), data.removeprefix(b"\xef\xbb\xbf")):
             self._take(place, value, 0)
 
     def resources(self) -> list[_Found]:
@@ -131,11 +134,14 @@ class _Reader:
         return b'"reference":' + key if key else match[0]
 
     def _values(self, name: str, data: bytes) -> Iterator[tuple[str, Raw | bytes]]:
-        """The file's one JSON value or, in NDJSON, each line."""
+        """The file's one JSON value, each item of its array or, in NDJSON, each line."""
         try:
-            yield name, _read_json(data)
+            if _ARRAY.match(data):
+                yield from ((f"{name} item {n}", it) for n, it in enumerate(_read_array(data), 1))
+            else:
+                yield name, _read_json(data)
         except DECODING_ERRORS as error:
-            lines = [(n, line) for n, line in enumerate(data.split(b"\n"), 1) if line.strip()]
+            lines = [(n, line) for n, line in enumerate(data.splitlines(), 1) if line.strip()]
             whole = (line[:1] == b"{" and line.rstrip()[-1:] == b"}" for _, line in lines)
             if len(lines) > 1 and any(whole):
                 yield from ((f"{name} line {number}", line) for number, line in lines)

@@ -97,7 +97,7 @@ def retire(resource: Json, why: Retired) -> Json:
     """The resource, marked so that nobody acts on it. Marking it twice changes nothing."""
     status, text = _RETIRED[why]
     note = {"text": f"{text} Do not act on it."}
-    others = [it for it in resource.get("note", ()) if it != note]
+    others = [it for it in resource.get("note") or () if it != note]
     return resource | {"status": status, "note": [note, *others]}
 
 

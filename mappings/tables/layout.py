@@ -48,7 +48,7 @@ def load_layout(path: Path) -> Layout:
         layout = msgspec.convert(tables, Layout)
     except OSError as error:
         raise TableError(error.strerror or "cannot be read") from error
-    except (ValueError, msgspec.ValidationError) as error:
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise TableError(f"is not a mapping in TOML: {error}") from error
     _check_distinct("columns", {it: squeezed(it) for it in layout.columns})
     for name, words in layout.values.items():

@@ -1,6 +1,7 @@
 """A site's own codes, from a ConceptMap or a CSV file."""
 
 import csv
+import io
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -44,7 +45,7 @@ def read_local_codes(path: Path) -> list[tuple[Code, Code]]:
     try:
         text = path.read_text(encoding="utf-8-sig")
         return list(_from_concept_map(text) if text.lstrip()[:1] == "{" else _from_csv(text))
-    except (OSError, ValueError, csv.Error, msgspec.DecodeError) as error:
+    except (OSError, ValueError, RecursionError, csv.Error, msgspec.DecodeError) as error:
         raise LocalCodesError(f"{path}: {error}") from error
 
 
@@ -58,11 +59,16 @@ def _from_concept_map(text: str) -> Iterator[tuple[Code, Code]]:
 
 
 def _from_csv(text: str) -> Iterator[tuple[Code, Code]]:
-    rows = csv.DictReader(text.splitlines())
-    if not set(COLUMNS) <= set(rows.fieldnames or ()):
-        raise ValueError(f"needs the columns {', '.join(COLUMNS)}")
-    for row in rows:
-        if empty := [column for column in COLUMNS if not row[column]]:
+    delimiter = max(",;\t", key=text.partition("\n")[0].count)
+    rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    titles = ["_".join(it.lower().split()) for it in next(rows, ())]
+    if not set(COLUMNS) <= set(titles):
+        raise ValueError(f"needs the columns {', '.join(COLUMNS)} in its first line")
+    for cells in rows:
+        row = {title: cell.strip() for title, cell in zip(titles, cells, strict=False)}
+        if not any(row.values()):
+            continue
+        if empty := [column for column in COLUMNS if not row.get(column)]:
             raise ValueError(f"line {rows.line_num}: {empty[0]} is empty")
-        system, code, standard_system, standard_code = (row[column].strip() for column in COLUMNS)
+        system, code, standard_system, standard_code = (row[column] for column in COLUMNS)
         yield Code(system, code, row.get("display") or ""), Code(standard_system, standard_code)

@@ -80,8 +80,16 @@ def test_a_resource_without_a_patient_is_not_given_to_one_of_several(read):
 def test_a_file_that_is_not_fhir_is_refused_by_name(read, content):
     files = read(content)
     assert files.patients == {}
-    assert [it.reference.endswith("chart.json") for it in files.problems] == [True]
+    assert ["chart.json" in it.reference for it in files.problems] == [True]
 
 
 def test_a_missing_file_is_a_problem(tmp_path):
     assert "No such file" in read_files([tmp_path / "gone.json"]).problems[0].message
+
+
+def test_an_array_of_resources_and_any_line_end(tmp_path):
+    lines = [json.dumps({"resourceType": "Patient", "id": it}) for it in "ab"]
+    for text in (f" [{','.join(lines)}]", *(end.join(lines) for end in ("\r", "\r\n"))):
+        (tmp_path / "chart").write_bytes(text.encode())
+        files = read_files([tmp_path / "chart"])
+        assert (list(files.patients), files.problems) == (["a", "b"], [])
