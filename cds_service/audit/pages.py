@@ -89,7 +89,7 @@ async def listed(request: Request, name: str) -> Response:
                 "reasons": charts.reasons(rates),
             }
         else:
-            found = await _rows(auditor, search, given.get("after"))
+            found = await _rows(staff, auditor, search, given.get("after"))
     except RefusalError as refusal:
         if refusal.status != 400:
             raise
@@ -99,8 +99,11 @@ async def listed(request: Request, name: str) -> Response:
     return _page("audit_list.html", staff, status, name=name, typed=typed, given=given, **found)
 
 
-async def _rows(auditor: Auditor, search: Search, after: str | None) -> dict[str, object]:
-    key = cursor.decode(after).key_for(search) if after else None
+async def _rows(
+    staff: Staff, auditor: Auditor, search: Search, after: str | None
+) -> dict[str, object]:
+    """The cursor is sealed, since a patient's id could be guessed from its hash of the filter."""
+    key = cursor.decode(_unsealed(staff, after).decode()).key_for(search) if after else None
     found = await auditor.page(search, "search", key, ROWS)
     rows: list[Any] = [
         dict(zip(COLUMNS[search.kind], row_of(it), strict=True)) for it in found.items
@@ -111,7 +114,7 @@ async def _rows(auditor: Auditor, search: Search, after: str | None) -> dict[str
         if older and rows[1:]:  # The last may lack some, so the next page begins with all of it.
             rows, older = rows[:-1], (*older[:-1], _ABOVE_ANY_MODEL)
     mark = older and cursor.Cursor(cursor.name_of(search), 0, older).encode()
-    return {"rows": rows, "older": mark}
+    return {"rows": rows, "older": mark and _cipher(staff).encrypt(mark.encode()).decode()}
 
 
 async def _export(auditor: Auditor, name: str, search: Search) -> Response:
@@ -160,12 +163,15 @@ def _cipher(staff: Staff) -> Fernet:
     return cipher(staff.secret, "filter")
 
 
-def _typed(staff: Staff, sealed: str | None) -> dict[str, str]:
+def _unsealed(staff: Staff, sealed: str) -> bytes:
     try:
-        plain = _cipher(staff).decrypt(sealed) if sealed else b"{}"
+        return _cipher(staff).decrypt(sealed)
     except (InvalidToken, ValueError):
         raise RefusalError(400, "That filter was of an earlier sign-in. Enter it again.") from None
-    return msgspec.json.decode(plain, type=dict[str, str])
+
+
+def _typed(staff: Staff, sealed: str | None) -> dict[str, str]:
+    return msgspec.json.decode(_unsealed(staff, sealed), type=dict[str, str]) if sealed else {}
 
 
 def _page(template: str, staff: Staff, status: int, **context: object) -> Response:

@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 from urllib.parse import urlencode
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from cds_service import metrics
 from cds_service.auth.scopes import write_scopes
@@ -35,7 +35,7 @@ class _Discovery(Struct):
 
 
 class _Grant(Struct):
-    access_token: str
+    access_token: Annotated[str, Meta(pattern=r"^[ -~]+\Z")]  # RFC 6749, A.12
     expires_in: float = 300
     scope: str | None = None
 

@@ -1,17 +1,20 @@
 """Who is querying the ledger, by an access token from a site's identity provider."""
 
+import re
 from typing import Any, NamedTuple
 
 from cds_service.auth.keys import Keys
 from cds_service.auth.scopes import allows
 from cds_service.auth.tokens import read_bearer, verify
-from cds_service.config import Settings, Site
+from cds_service.config import Identity, Settings, Site
 from cds_service.ehr.pools import Pools
 from cds_service.errors import RefusalError
 from cds_service.logs import name_site
+from cds_service.smart.registration import role_name
 
 # A query can span patients, so a `patient/` scope is never enough.
 CONTEXTS = ("user", "system")
+_NOT_STAFF = re.compile(r"(^|/)(Patient|RelatedPerson)/[^/]+(/_history/[^/]+)?/?$")
 
 
 class Caller(NamedTuple):
@@ -33,8 +36,8 @@ class BearerVerifier:
     async def caller(self, authorization: str | None, resource_type: str, letters: str) -> Caller:
         """`letters` are the SMART permissions needed, such as "r" to read and "s" to search.
 
-        Raises a 401 for a bad token, a 403 for one without the scope, and a 503 while the
-        provider's keys are out of reach.
+        Raises a 401 for a bad token, a 403 for one without the scope or the role, and a 503 while
+        the provider's keys are out of reach. With no `letters` it only says who is calling.
         """
         if self._dev_site:
             return Caller(self._dev_site, "dev")
@@ -51,14 +54,28 @@ class BearerVerifier:
         site, identity, keys = matches[0]
         claims = await verify(token, keys, (identity.audience,), ("sub",))
         name_site(site.id)
-        if not allows(_scopes(claims), CONTEXTS, resource_type, letters):
-            raise RefusalError(403, f"The token needs the scope user/{resource_type}.{letters}")
+        if letters:
+            _check_access(site, identity, claims, resource_type, letters)
         return Caller(site, str(claims.get("fhirUser") or claims["sub"]))
 
 
-def _scopes(claims: dict[str, Any]) -> list[str]:
-    """RFC 9068 has a string in `scope`. Some providers use `scp`, or a list."""
-    scopes = claims.get("scope") or claims.get("scp")
-    if isinstance(scopes, str):
-        return scopes.split()
-    return [str(scope) for scope in scopes] if isinstance(scopes, list) else []
+def _check_access(
+    site: Site, identity: Identity, claims: dict[str, Any], kind: str, letters: str
+) -> None:
+    """A `user/` scope gives only what its user may see, so the user must be an auditor."""
+    scopes = _words(claims.get("scope") or claims.get("scp"))
+    if not allows(scopes, CONTEXTS, kind, letters):
+        raise RefusalError(403, f"The token needs the scope user/{kind}.{letters}")
+    if _NOT_STAFF.search(str(claims.get("fhirUser"))):
+        raise RefusalError(403, "A patient's or a relative's token gives no access to the ledger")
+    claim = identity.sign_in.roles_claim if identity.sign_in else "roles"
+    role = role_name(site, "auditor")
+    if not allows(scopes, ("system",), kind, letters) and role not in _words(claims.get(claim)):
+        raise RefusalError(403, f"A user's token needs {role} in its claim `{claim}`")
+
+
+def _words(claim: object) -> list[str]:
+    """RFC 9068 has scopes in one string. Some providers give a list."""
+    if isinstance(claim, str):
+        return claim.split()
+    return [str(it) for it in claim] if isinstance(claim, list) else []

@@ -15,6 +15,9 @@ from cds_service.logs import name_site
 # Epic's last 15 minutes. The limit bounds how long a jti must be remembered.
 MAX_LIFETIME_SECONDS = 3600
 MAX_JTI_CHARS = 255
+KEYS_SHARE = 0.5  # of a hook's deadline, to wait for the issuer's keys
+# Discovery and feedback have no deadline, and an EHR may not send feedback again.
+_UNHURRIED = ("/cds-services", "/feedback")
 
 # Given a site's id, a jti and when it may be forgotten: true the first time, and false after.
 ClaimJti = Callable[[str, str, dt.datetime], Awaitable[bool]]
@@ -64,7 +67,9 @@ class ClientVerifier:
         for site, client, keys in self._callers:
             if client.issuer == issuer and client.tenant in (None, tenant):
                 audiences = (endpoint_url, *client.audiences)
-                return site, await verify(token, keys, audiences, ("iat", "jti"))
+                can_wait = endpoint_url.endswith(_UNHURRIED)
+                seconds = None if can_wait else KEYS_SHARE * site.deadline_ms / 1000
+                return site, await verify(token, keys, audiences, ("iat", "jti"), seconds)
         raise RefusalError(401, "The JWT's iss and tenant are not those of a configured site")
 
     async def _use_once(self, site: Site, jti: str, expiry: object) -> None:

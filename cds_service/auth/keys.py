@@ -58,7 +58,7 @@ class _Jwk(msgspec.Struct, omit_defaults=True):
 
 
 class _JwkSet(msgspec.Struct):
-    keys: list[_Jwk]
+    keys: list[msgspec.Raw]
 
 
 async def load_keys(issuer: Issuer, pool: Pool) -> dict[str, PublicKey]:
@@ -77,12 +77,21 @@ async def load_keys(issuer: Issuer, pool: Pool) -> dict[str, PublicKey]:
         raise KeysError(f"the JWK Set cannot be read: {str(error) or 'no answer'}") from None
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         raise KeysError('it is not a JWK Set, which is JSON of the form {"keys": [...]}') from None
-    keys = {jwk.kid: key for jwk in listed if jwk.kid and (key := _public_key(jwk))}
+    members = filter(None, map(_member, listed))
+    keys = {jwk.kid: key for jwk in members if jwk.kid and (key := _public_key(jwk))}
     if not keys:
         raise KeysError(
             f"the JWK Set has no signing key with a `kid` that is EC, or RSA of {MIN_RSA_BITS} bits"
         )
     return keys
+
+
+def _member(raw: msgspec.Raw) -> _Jwk | None:
+    """RFC 7517, section 5: a key that cannot be understood does not spoil its set."""
+    try:
+        return msgspec.json.decode(raw, type=_Jwk)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
 
 
 def _public_key(jwk: _Jwk) -> PublicKey | None:
@@ -110,8 +119,11 @@ class Keys:
         self._loaded_at = self._tried_at = -math.inf
         self._loading: asyncio.Task[None] | None = None
 
-    async def find(self, key_id: str) -> PublicKey:
-        """Raises a 401 for an unknown key, and a 503 if we have no keys to look in."""
+    async def find(self, key_id: str, wait_seconds: float | None = None) -> PublicKey:
+        """Raises a 401 for an unknown key, and a 503 if we have no keys to look in.
+
+        A fetch that outlasts `wait_seconds` is a 503 too, and goes on for the next call.
+        """
         now = self._clock()
         age = now - self._loaded_at
         is_usable = key_id in self._keys and age < STALE_SECONDS
@@ -122,7 +134,11 @@ class Keys:
             self._loading = asyncio.create_task(self._load())
         # A call whose key we have does not wait for the issuer.
         if must_wait and self._loading:
-            await asyncio.shield(self._loading)
+            timeout = wait_seconds if self._issuer.jwks_url else None
+            await asyncio.wait([self._loading], timeout=timeout)
+            if not self._loading.done():
+                raise RefusalError(503, "The issuer's keys are still being fetched")
+            self._loading.result()  # a fault of ours must not pass for the issuer's
         if self._clock() - self._loaded_at >= STALE_SECONDS:
             raise RefusalError(503, "The issuer's keys cannot be read")
         if key_id not in self._keys:

@@ -47,14 +47,18 @@ def read_bearer(authorization: str | None) -> Unverified:
 
 
 async def verify(
-    unverified: Unverified, keys: Keys, audiences: Sequence[str], required: Sequence[str]
+    unverified: Unverified,
+    keys: Keys,
+    audiences: Sequence[str],
+    required: Sequence[str],
+    wait_seconds: float | None = None,
 ) -> dict[str, Any]:
     """The claims, if the token is current, meant for one of `audiences` and signed by `keys`."""
     if not any(it in audiences for it in unverified.audiences):
         raise RefusalError(401, f"The JWT's aud must be {audiences[0]}")
     if not unverified.header.get("kid"):
         raise RefusalError(401, "The JWT's header has no kid")
-    key = await keys.find(unverified.header["kid"])
+    key = await keys.find(unverified.header["kid"], wait_seconds)
     try:
         return jwt.decode(
             unverified.token,

@@ -43,6 +43,7 @@ def hook_header(site: str = SITE, path: str = PATIENT_VIEW) -> dict[str, str]:
 
 def auditor_header(site: str = SITE, scope: str = "user/*.rs") -> dict[str, str]:
     claims = {"sub": "auditor", "fhirUser": AUDITOR, "scope": scope}
+    claims["roles"] = f"nodule-cds.{site}.auditor"
     token = client_jwt(key_of(site), f"https://id.{site}.invalid", "audit", **claims)
     return {"Authorization": f"Bearer {token}"}
 

@@ -26,14 +26,19 @@ async def caller(key=KEY, **claims):
     ]
     pools = Pools(transport=MockEhr().transport())
     verifier = BearerVerifier(settings_from({"sites": sites}), pools)
-    claims = {"sub": "ada", "scope": "openid user/RiskAssessment.rs"} | claims
+    usual = {"sub": "ada", "scope": "openid user/RiskAssessment.rs"}
+    claims = usual | {"roles": ["nodule-cds.b.auditor"]} | claims
     token = client_jwt(key, "idp", "audit-b", **claims)
     return await verifier.caller(f"Bearer {token}", "RiskAssessment", "s")
 
 
 @pytest.mark.parametrize(
     "claims",
-    [{}, {"scope": "system/*.read"}, {"scope": None, "scp": ["user/RiskAssessment.s"]}],
+    [
+        {},
+        {"scope": "system/*.read", "roles": None},
+        {"scope": None, "scp": ["user/RiskAssessment.s"]},
+    ],
 )
 async def test_a_token_gives_its_site_and_user(claims):
     site, user = await caller(**claims)
@@ -48,6 +53,10 @@ async def test_the_fhir_user_is_preferred():
     ("claims", "status"),
     [
         ({"scope": None}, 403),
+        ({"roles": None}, 403),
+        ({"roles": "nodule-cds.a.auditor nodule-cds.b.navigator"}, 403),
+        ({"fhirUser": "Patient/1"}, 403),
+        ({"fhirUser": f"{BASE}/RelatedPerson/1/_history/2"}, 403),
         ({"scope": "user/RiskAssessment.r"}, 403),
         ({"scope": "user/RiskAssessment.write"}, 403),
         ({"scope": "user/AuditEvent.rs"}, 403),

@@ -1,3 +1,4 @@
+import asyncio
 import datetime as dt
 import json
 import time
@@ -189,3 +190,26 @@ async def test_an_unfit_key_is_not_trusted(jwk, tmp_path):
     (tmp_path / "keys").write_text(json.dumps({"keys": [jwk]}))
     with pytest.raises(KeysError, match="no signing key"):
         await load_keys(Client(issuer=ISSUER, jwks_file=tmp_path / "keys"), None)
+
+
+async def test_a_hook_call_does_not_wait_out_a_slow_issuer_and_feedback_does():
+    released = asyncio.Event()
+
+    async def answer(_):
+        await released.wait()
+        return httpx.Response(200, json=jwk_set(EC))
+
+    async def claim_jti(*_):
+        return True
+
+    client = {"issuer": ISSUER, "jwks_url": f"{ISSUER}/jwks"}
+    site = {"id": "a", "fhir_servers": [ISSUER], "client": client, "deadline_ms": 150}
+    pools = Pools(transport=httpx.MockTransport(answer))
+    verifier = ClientVerifier(settings_from({"sites": [site]}), pools, claim_jti)
+    url = f"{ENDPOINT}/feedback"
+    feedback = asyncio.create_task(verifier.site_for(bearer(aud=url), url))
+    with pytest.raises(RefusalError, match="still being fetched") as refusal:
+        await verifier.site_for(bearer(), ENDPOINT)
+    assert (refusal.value.status, feedback.done()) == (503, False)
+    released.set()
+    assert (await feedback).id == (await verifier.site_for(bearer(), ENDPOINT)).id == "a"
