@@ -26,6 +26,11 @@ def _list(items: Json) -> Json:
     return {"type": "array", "items": items}
 
 
+def _pair(*types: str) -> Json:
+    """Not by `prefixItems`, which some tools cannot read."""
+    return _list({"type": list(types)}) | {"minItems": 2, "maxItems": 2}
+
+
 def _by_name(values: Json) -> Json:
     return {"type": "object", "additionalProperties": values}
 
@@ -73,8 +78,12 @@ def response_schema() -> Json:
     facts["description"] = "Values by the name of their fact. An unknown is null."
     names = _list({"enum": list(SPECS)})
     model = {"enum": list(ALL_MODELS)}
-    about = {"anyOf": [_struct(About), {"type": "null"}]}
-    score = _struct(Score, contributions=_list(_struct(Contribution)), about=about)
+    thresholds = _list(_pair("number", "string"))
+    about = {"anyOf": [_struct(About, thresholds=thresholds), {"type": "null"}]}
+    months = {"anyOf": [_pair("integer"), {"type": "null"}]}
+    published = {"anyOf": [_pair("number"), {"type": "null"}]}
+    terms = _list(_struct(Contribution))
+    score = _struct(Score, contributions=terms, about=about, published=published)
     score["properties"]["name"] = _TEXT
     nodule = _object(
         id=_TEXT,
@@ -88,7 +97,7 @@ def response_schema() -> Json:
         headline={"enum": [*ALL_MODELS, None]},
         shown=_list(model),
         scores=_by_name(score),
-        recommendation=_struct(Recommendation),
+        recommendation=_struct(Recommendation, months=months),
         question={"anyOf": [_struct(Question), {"type": "null"}]},
         series=_list(_struct(Measurement)),
     )

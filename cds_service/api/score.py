@@ -9,6 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from cds_service.api.schemas import Json, request_schema, response_schema
 from cds_service.errors import RefusalError
+from cds_service.web import json_response
 from mappings.assessment_json import assessment_json
 from mappings.tables.assessment import assess_row
 from mappings.tables.cells import read_date
@@ -47,6 +48,12 @@ def _content(schema: Json, example: Json, media_type: str = "application/json") 
     return {"content": {media_type: {"schema": schema, "example": example}}}
 
 
+def _refusal(status: int, meaning: str, example: str) -> Json:
+    schema = {"type": "object", "required": ["resourceType", "issue"]}
+    content = _content(schema, RefusalError(status, example).outcome(), "application/fhir+json")
+    return {"description": f"An OperationOutcome. {meaning}"} | content
+
+
 @router.post(
     "/api/score",
     operation_id="score",
@@ -58,12 +65,9 @@ def _content(schema: Json, example: Json, media_type: str = "application/json") 
         | _content(
             response_schema(), _answer(msgspec.json.encode(EXAMPLE), Policy(), _EXAMPLE_DAY, None)
         ),
-        422: {"description": "An OperationOutcome that names the field."}
-        | _content(
-            {"type": "object", "required": ["resourceType", "issue"]},
-            RefusalError(422, "sex: must be one of female, male").outcome(),
-            "application/fhir+json",
-        ),
+        413: _refusal(413, "Too large.", "The body is larger than 65,536 bytes"),
+        422: _refusal(422, "It names the field.", "sex: must be one of female, male"),
+        429: _refusal(429, "Busy.", "Too many requests without a token are waiting"),
     },
 )
 async def score(
@@ -93,8 +97,7 @@ async def score(
     _check_choice("guideline", guideline, GUIDELINES)
     policy = Policy(cast(GuidelineId, guideline))
     answer = _answer(await request.body(), policy, _day(as_of), model or None)
-    headers = {"Cache-Control": "no-store"}
-    return Response(msgspec.json.encode(answer), media_type="application/json", headers=headers)
+    return json_response(answer)
 
 
 def _check_choice(name: str, value: str, choices: Collection[str]) -> None:

@@ -9,11 +9,16 @@ from mappings.fhir.risk_assessment import AUTHOR, Json
 FHIR_JSON = "application/fhir+json"
 SECURITY_SCHEMES = {"accessToken": {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}}
 
-_ACCESS = "A bearer token from the site's identity provider, with a scope such as user/*.rs."
+_TEXT: Json = {"type": "string", "minLength": 1}
+_ACCESS = (
+    "A bearer token from the site's identity provider, with a scope such as system/*.rs, "
+    "or with user/*.rs and the auditor's role."
+)
 _REFUSALS = {
     400: "A parameter is unknown, or its value is malformed",
     401: "The token is missing or invalid, or is a hook's JWT",
-    403: "The token lacks the scope",
+    403: "The token lacks the scope, or its user the role",
+    406: "_format is not JSON",
     503: "The query cannot be recorded, or the provider's keys are out of reach",
 }
 
@@ -50,11 +55,19 @@ def search_operation(kind: str) -> Json:
         "_count": "The size of a page",
         "_cursor": "As in a `next` link",
     }
+    schemas = dict.fromkeys(meanings, _TEXT) | {
+        "_sort": {
+            "type": "string",
+            "enum": [sign + it for it in SORTS[kind] for sign in ("", "-")],
+        },
+        "_count": {"type": "integer", "minimum": 1},
+    }
     parameters = [
-        {"name": name, "in": "query", "description": meaning, "schema": {"type": "string"}}
+        {"name": name, "in": "query", "description": meaning, "schema": schemas[name]}
         for name, meaning in meanings.items()
     ]
-    return _operation({200: "A page, as a searchset Bundle"}, parameters)
+    by_post = f"`POST /fhir/{kind}/_search` takes the same parameters as a form."
+    return {"description": by_post} | _operation({200: "A page, as a searchset Bundle"}, parameters)
 
 
 def read_operation(kind: str) -> Json:

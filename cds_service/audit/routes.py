@@ -4,7 +4,7 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 from fastapi import APIRouter, Request, Response
 
@@ -24,7 +24,9 @@ from cds_service.runtime import runtime_of
 from cds_service.web import json_response
 
 DEFAULT_COUNT = 50
-_OUTCOMES = {400: "refused", 403: "forbidden"}
+_OUTCOMES = {400: "refused", 403: "forbidden", 406: "refused", 415: "refused"}
+_FORM = "application/x-www-form-urlencoded"
+_ID = re.compile(r"[A-Za-z0-9.-]{1,64}")
 _PAGING = ("_count", "_cursor")
 _FORMATS = ("json", "application/json", FHIR_JSON, FHIR_JSON.replace("+", " "))
 
@@ -38,6 +40,7 @@ async def metadata(request: Request) -> Response:
 
 
 def _add_routes(kind: str) -> None:
+    @router.post(f"/{kind}/_search", include_in_schema=False)
     @router.get(f"/{kind}", operation_id=f"search-{kind}", openapi_extra=search_operation(kind))
     async def search(request: Request) -> Response:
         async with _audited(request, kind, "search") as auditor:
@@ -46,9 +49,11 @@ def _add_routes(kind: str) -> None:
     @router.get(f"/{kind}/{{id}}", operation_id=f"read-{kind}", openapi_extra=read_operation(kind))
     async def read(request: Request) -> Response:
         async with _audited(request, kind, "read") as auditor:
-            if _parameters(request):
-                raise RefusalError(400, "A read takes no parameter but _format")
-            pairs = [("_id", request.path_params["id"])]
+            if await _parameters(request):
+                raise RefusalError(400, "A read takes no parameter but _format and _pretty")
+            name = request.path_params["id"]
+            # As a search's value, a comma would ask for either of two ids.
+            pairs = [("_id", name if _ID.fullmatch(name) else "(not an id)")]
             page = await auditor.page(
                 read_search(auditor.site, kind, pairs, auditor.clock()), "read"
             )
@@ -80,7 +85,7 @@ async def _audited(request: Request, kind: str, action: str) -> AsyncIterator[Au
 
 
 async def _bundle(request: Request, auditor: Auditor, kind: str) -> dict[str, object]:
-    given, url = _parameters(request), f"{_base(request)}/{kind}"
+    given, url = await _parameters(request), f"{_base(request)}/{kind}"
     pairs = [it for it in given if it[0] not in _PAGING]
     count, mark = _count(given), _single(given, "_cursor")
     place = None if mark is None else cursor.decode(mark)
@@ -106,11 +111,16 @@ async def _bundle(request: Request, auditor: Auditor, kind: str) -> dict[str, ob
     return bundle | ({"entry": entries} if entries else {})
 
 
-def _parameters(request: Request) -> Pairs:
+async def _parameters(request: Request) -> Pairs:
+    """Those of the URL and of a POST's form, without the two that only shape the reply."""
     given = request.query_params.multi_items()
+    if request.method == "POST" and (form := await request.body()):
+        if request.headers.get("content-type", "").partition(";")[0].strip().lower() != _FORM:
+            raise RefusalError(415, f"The body must be {_FORM}")
+        given += parse_qsl(form.decode(errors="replace"), keep_blank_values=True)
     if _single(given, "_format") not in (None, *_FORMATS):
-        raise RefusalError(400, "_format: only JSON is served")
-    return [it for it in given if it[0] != "_format"]
+        raise RefusalError(406, "_format: only JSON is served")
+    return [it for it in given if it[0] not in ("_format", "_pretty")]
 
 
 def _count(given: Pairs) -> int:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 
 from cds_service.errors import RefusalError
+from mappings.fhir.resources import key_of
 
 T = TypeVar("T")
 # Epic's ids are longer than FHIR allows. The first character keeps ".." out of a URL.
@@ -29,6 +30,12 @@ class Context(Message, kw_only=True, frozen=True):
     encounter_id: Annotated[str, Meta(max_length=2048, pattern=f"^[!-~]*{_END}")] | None = None
     selections: tuple[Text, ...] | None = None
     draft_orders: Raw = msgspec.field(default_factory=Raw)
+
+    def __post_init__(self) -> None:
+        # We write `Encounter/` before it, so one that is sent as a reference is cut to its id.
+        if self.encounter_id and "/" in self.encounter_id:
+            name = key_of(self.encounter_id).rpartition("/")[2]
+            msgspec.structs.force_setattr(self, "encounter_id", name)
 
     @property
     def user(self) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from cds_service.hooks.cards import TOPIC
 from cds_service.hooks.messages import Discovery, FeedbackRequest, HookRequest, HookResponse
 
 Json = dict[str, Any]
@@ -16,18 +17,34 @@ _REFUSALS = {
     403: "fhirServer is not this site's",
     412: "No nodule was found, but part of the chart could not be read",
     413: "Too large",
-    503: "The ledger or the issuer's keys are out of reach",
+    429: "The site is past its limit of calls a second",
+    503: "Overloaded, or the ledger or the issuer's keys are out of reach",
 }
 SECURITY_SCHEMES = {"clientJwt": {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}}
 
 
 def components() -> Json:
     _, schemas = msgspec.json.schema_components(_KINDS, ref_template="#/components/schemas/{name}")
+    # The rules that the classes' types cannot say.
+    schemas["HookRequest"] |= {
+        "if": _has(fhirAuthorization={"type": "object"}),
+        "then": _has(fhirServer={"type": "string"}),
+    }
+    schemas["Feedback"] |= {
+        "if": _has(outcome={"const": "accepted"}),
+        "then": _has(acceptedSuggestions={"minItems": 1}),
+    }
+    schemas["Feedback"]["properties"]["outcomeTimestamp"]["not"] = {"pattern": "^(0001|9999)"}
     return schemas
 
 
-def _content(kind: type, example: Json | None = None) -> Json:
-    media: Json = {"schema": {"$ref": f"#/components/schemas/{kind.__name__}"}}
+def _has(**properties: Json) -> Json:
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+def _content(kind: type, example: Json | None = None, rules: Json | None = None) -> Json:
+    schema = {"$ref": f"#/components/schemas/{kind.__name__}"}
+    media: Json = {"schema": {"allOf": [schema, rules]} if rules else schema}
     return {"content": {"application/json": media | ({"example": example} if example else {})}}
 
 
@@ -40,7 +57,9 @@ def _operation(answer: Json, refusals: tuple[int, ...], request: Json | None = N
 
 def call_schema(hook: str) -> Json:
     context: Json = {"userId": "Practitioner/synthetic-1", "patientId": "synthetic-1"}
+    needs: Json = {}
     if hook != "patient-view":
+        needs["draftOrders"] = _has(resourceType={"const": "Bundle"})
         draft = {
             "resourceType": "ServiceRequest",
             "id": "draft-1",
@@ -55,12 +74,19 @@ def call_schema(hook: str) -> Json:
             "entry": [{"resource": draft}],
         }
     if hook == "order-select":
+        needs["selections"] = {"type": "array"}
         context["selections"] = ["ServiceRequest/draft-1"]
     request = {
         "hook": hook,
         "hookInstance": "0b6f2a8e-3c1d-4e7a-8a55-7d0f6c2b9e34",
         "fhirServer": "https://ehr.example/fhir",
-        "fhirAuthorization": {"access_token": "opaque", "token_type": "Bearer", "expires_in": 300},
+        "fhirAuthorization": {
+            "access_token": "opaque",
+            "token_type": "Bearer",
+            "expires_in": 300,
+            "scope": "patient/*.rs",
+            "subject": "nodule-cds",
+        },
         "context": context,
     }
     card = {
@@ -68,13 +94,14 @@ def call_schema(hook: str) -> Json:
         "summary": "12 mm solid RUL nodule: Mayo 20.2%, LIONS PREY 32.9%. PET/CT, by 1 Feb 2027",
         "detail": "**Next step: PET/CT, due by 1 Feb 2027.**",
         "indicator": "warning",
-        "source": {"label": "Nodule CDS (Fleischner 2017)", "topic": {"code": "lungnodule"}},
+        "source": {"label": "Nodule CDS (Fleischner 2017)", "topic": msgspec.to_builtins(TOPIC)},
     }
     answer = _content(HookResponse, {"cards": [card]})
-    return _operation(answer, tuple(_REFUSALS), _content(HookRequest, request))
+    rules = _has(hook={"const": hook}, context=_has(**needs))
+    return _operation(answer, tuple(_REFUSALS), _content(HookRequest, request, rules))
 
 
-DISCOVERY = _operation(_content(Discovery), (401, 503))
+DISCOVERY = _operation(_content(Discovery), (401, 429, 503))
 _OVERRIDDEN = {
     "card": _CARD_UUID,
     "outcome": "overridden",
@@ -82,5 +109,5 @@ _OVERRIDDEN = {
     "overrideReason": {"reason": {"system": "urn:nodule-cds:override-reason", "code": "declined"}},
 }
 FEEDBACK = _operation(
-    {}, (400, 401, 413, 503), _content(FeedbackRequest, {"feedback": [_OVERRIDDEN]})
+    {}, (400, 401, 413, 429, 503), _content(FeedbackRequest, {"feedback": [_OVERRIDDEN]})
 )

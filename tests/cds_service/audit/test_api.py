@@ -208,7 +208,7 @@ async def test_what_is_not_understood_is_refused_without_being_quoted(api, ledge
         *("date=0001", "date=2025-03-01T25:00Z", "probability=secret", "probability=nan"),
         *("method=a|b|secret", "method=" + ",".join("m" * 51), "_include=RiskAssessment:subject"),
         *("_sort=secret", "_sort=date,probability", "_sort=date&_sort=-date", "_sort=--date"),
-        *("_count=0", "_count=-1", "_count=", "_count=1&_count=2", "_offset=5", "_format=xml"),
+        *("_count=0", "_count=-1", "_count=", "_count=1&_count=2", "_offset=5"),
         *("_cursor=secret", "_cursor=", "_cursor=%C3%A9", "_summary=count"),
     ]
     for query in queries:
@@ -342,3 +342,20 @@ async def test_under_dev_no_token_is_needed(ledger, database_url):
         httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url=PUBLIC_URL) as client,
     ):
         assert (await client.get("/fhir/Provenance?patient=p1")).json()["total"] == 1
+
+
+async def test_a_search_by_post_is_the_same_search(api):
+    by_get = await api.get("RiskAssessment?method=mayo&patient=p1&_pretty=true")
+    by_post = await api.post("RiskAssessment/_search?method=mayo", data={"patient": "p1"})
+    assert by_get.json()["entry"]
+    assert by_post.json() == by_get.json()
+    assert (await api.post("RiskAssessment/_search", json={"patient": "p1"})).status_code == 415
+    assert (await api.post("RiskAssessment/_search", data={"patient": ""})).status_code == 400
+    for header, status in (({"Authorization": ""}, 401), (auditor_header(scope="user/*.r"), 403)):
+        assert (await api.post("RiskAssessment/_search", headers=header)).status_code == status
+
+
+async def test_a_read_takes_one_id_and_gives_json(api, ids):
+    path = f"RiskAssessment/{ids['first']}-mayo"
+    statuses = [(await api.get(path + it)).status_code for it in ("", ",b", "%00", "?_format=xml")]
+    assert statuses == [200, 404, 404, 406]
