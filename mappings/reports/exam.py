@@ -7,11 +7,11 @@ from mappings.reports.assertion import stance_on_subject
 from mappings.reports.sections import PREAMBLE, Section
 from mappings.reports.sentences import Sentence
 from mappings.reports.terms import Term, first
+from mappings.reports.titles import titles_of
 from scoring.facts import Fact, Facts, Source, recorded, unknown
 
 Cite = Callable[[Sentence], Source]
 
-_TITLE_WORDS = 12
 _STEP = ("action", "months")
 
 
@@ -36,7 +36,7 @@ def _seen(sections: list[Section], *names: str) -> list[tuple[Section, Sentence,
 
 
 def exam_facts_of(sections: list[Section], cite: Cite) -> Facts:
-    titles = _titles(sections)
+    titles = titles_of(sections)
     facts = _setting(sections, titles, cite) | _coverage(sections, titles, cite)
     facts |= _adenopathy(sections, cite) | _verdict(sections, titles, cite)
     if category := facts.get("reported_category"):
@@ -95,21 +95,6 @@ def _coverage(sections: list[Section], titles: list[Sentence], cite: Cite) -> Fa
             if "exam" in it.kinds and first(it.terms, "exam", "partial")
         ]
     return {"partial_scan": recorded(True, cite(evidence[0]))} if evidence else {}
-
-
-def _titles(sections: list[Section]) -> list[Sentence]:
-    """The lines that name the exam: under such a heading, or among the report's first."""
-    headed = [it for section in sections[1:] if section.kind == "exam" for it in section.sentences]
-    opening = sections[0].sentences[: None if sections[0].kind == "exam" else 1]
-    return headed + [it for it in opening if _is_title(it)]
-
-
-def _is_title(sentence: Sentence) -> bool:
-    terms = sentence.terms
-    names_exam = first(terms, "action", "ct", "pet-ct", "screening-ct") or first(terms, "exam")
-    is_statement = first(terms, "months") or (sentence.text[-1] == "." and first(terms, "advice"))
-    is_short = sentence.text.count(" ") < _TITLE_WORDS and not first(terms, "size")
-    return bool(names_exam) and is_short and not is_statement
 
 
 def _verdict(sections: list[Section], titles: list[Sentence], cite: Cite) -> Facts:

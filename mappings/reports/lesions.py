@@ -2,24 +2,20 @@
 
 from msgspec.structs import replace
 
-from mappings.reports.attributes import DIAMETERS
 from mappings.reports.groups import Lesion, join
 from mappings.reports.mentions import Mention
 from mappings.reports.merging import (
     agree,
     agree_on_lobe,
-    agree_on_size,
     is_sized,
     largest_mm,
     merge,
 )
 from mappings.reports.repeats import article_of, repeated
+from mappings.reports.restating import is_update, restating, updating, worrying
 from mappings.reports.sections import Section
 from mappings.reports.terms import first
 from scoring.facts import Facts, value_of
-
-_SMALL_MM = 10  # "stable small nodules" says nothing of one this large
-_WORRYING = (("reported_change", "larger"), ("new", True), ("spiculated", True))
 
 
 class Lesions:
@@ -94,8 +90,8 @@ class Lesions:
                 if agree_on_lobe(lesion.facts, facts):
                     merge(
                         lesion.facts,
-                        _updating(lesion, mention, facts),
-                        overrides=amends or _is_update(lesion, mention, facts),
+                        updating(lesion, mention, facts),
+                        overrides=amends or is_update(lesion, mention, facts),
                     )
 
     def _is_an_item(self, mention: Mention, facts: Facts) -> bool:
@@ -119,10 +115,10 @@ class Lesions:
         if lesion:
             is_vague = mention.site == "unstated" and not is_sized(facts) and "lobe" not in facts
             if is_vague and mention.noun in self._nouns_elsewhere:
-                facts = _worrying(facts)  # it may be the thyroid's nodule that is calcified
+                facts = worrying(facts)  # it may be the thyroid's nodule that is calcified
             merge(
                 lesion.facts,
-                _restating(lesion, mention, facts),
+                restating(lesion, mention, facts),
                 overrides=section.kind == "addendum",
             )
             lesion.section = lesion.section if mention.is_plural else section
@@ -156,36 +152,3 @@ class Lesions:
             )
             return bool(is_marked or (first(mention.terms, "discrete") and "lobe" in facts))
         return mention.noun != "opacities"
-
-
-def _is_update(lesion: Lesion, mention: Mention, facts: Facts) -> bool:
-    has_grown = value_of(lesion.facts, "reported_change") == "larger"
-    if has_grown and largest_mm(facts) > largest_mm(lesion.facts) > 0:
-        return True
-    return first(mention.terms, "time", "now") is not None
-
-
-def _updating(lesion: Lesion, mention: Mention, facts: Facts) -> Facts:
-    """After "the 6 mm nodule has grown", "it now measures 9 mm" makes 6 mm the earlier size."""
-    known = lesion.facts
-    if not _is_update(lesion, mention, facts) or agree_on_size(known, facts):
-        return facts
-    return {f"prior_{name}": known[name] for name in DIAMETERS if name in known} | facts
-
-
-def _restating(lesion: Lesion, mention: Mention, facts: Facts) -> Facts:
-    """What is said of a group says little of one nodule, and the other way round."""
-    if mention.is_plural == lesion.mention.is_plural:
-        return facts
-    if mention.is_plural:
-        is_apart = article_of(mention) == "another" or (
-            first(mention.terms, "small") and largest_mm(lesion.facts) >= _SMALL_MM
-        )
-        return {
-            name: it for name, it in facts.items() if name == "reported_change" and not is_apart
-        }
-    return facts if is_sized(facts) else _worrying(facts)
-
-
-def _worrying(facts: Facts) -> Facts:
-    return {name: it for name, it in facts.items() if (name, it.value) in _WORRYING}

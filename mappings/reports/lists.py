@@ -5,7 +5,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from mappings.reports.clauses import cut_between
-from mappings.reports.measurements import Measurement
+from mappings.reports.cues import Measurement
 from mappings.reports.mentions import Mention
 from mappings.reports.sites import PLACES
 from mappings.reports.terms import Term, first

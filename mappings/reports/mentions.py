@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from mappings.reports.assertion import Stance, is_explained_away, stance_on_subject
+from mappings.reports.boilerplate import heads_a_band, quotes_a_rule
 from mappings.reports.clauses import clauses_of
-from mappings.reports.measurements import Measurement, measurements_of
-from mappings.reports.sections import SUMMARIES, Section
+from mappings.reports.cues import Measurement
+from mappings.reports.measurements import measurements_of
+from mappings.reports.sections import Section
 from mappings.reports.sentences import Sentence
 from mappings.reports.sharing import Clause
 from mappings.reports.sites import PLACES, site_of
@@ -16,7 +18,6 @@ from mappings.reports.terms import Term, first, has_strange_word
 _PLURALS = ("nodules", "masses", "opacities")
 # Signs that nothing but a nodule has.
 _NODULE_SIGNS = ("spiculated", "lobulated", "vacuole", "pleural_indentation")
-_MOST_BANDS = 60
 _NOT_A_THING = ("anatomy", "negation", "calcification", "nothing")
 
 
@@ -129,7 +130,7 @@ def _mention(
         places = _opening_place(sentence.terms) or section.places
         terms = terms + [Term(it.kind, it.value, -1, -1) for it in places]
     sizes = measurements_of(terms)
-    if _quotes_a_rule(terms, sizes, sentence) or _heads_a_band(terms, sizes, section):
+    if quotes_a_rule(terms, sizes, sentence) or heads_a_band(terms, sizes, section):
         return Mention("", "elsewhere", stance, [], [], sentence)
     return Mention(subject.value, site, stance, terms, sizes, sentence, subject.value in _PLURALS)
 
@@ -183,27 +184,3 @@ def _site(subject: Term, own_site: str, context: str, section_site: str) -> str:
     if context in ("lung", "nodular"):
         return "lung" if context == "lung" else "elsewhere"
     return "unstated" if subject.value.startswith("nodule") or not context else "elsewhere"
-
-
-def _quotes_a_rule(terms: list[Term], sizes: list[Measurement], sentence: Sentence) -> bool:
-    """True in "solid nodules of 6-8 mm need CT at 6-12 months", which places no nodule."""
-    if sentence.kinds.isdisjoint(("advice", "months", "action")):
-        return False
-    if any(term.kind in PLACES for term in terms):
-        return False
-    diameters = [it for it in sizes if it.term.kind == "size"]
-    if diameters:
-        return all(it.bound not in ("", "largest") or it.term.value.is_range for it in diameters)
-    is_this_one = first(terms, "article", "definite", "this", "these")
-    return bool(first(sentence.terms, "advice", "rule")) and not is_this_one
-
-
-def _heads_a_band(terms: list[Term], sizes: list[Measurement], section: Section) -> bool:
-    """True for "Nodules over 8 mm:" in a summary that has other such bands of size."""
-    if section.kind not in SUMMARIES or not sizes or any(it.bound != "over" for it in sizes):
-        return False
-    bands = sum(
-        "bound" in it.kinds and "size" in it.kinds and it.kinds.isdisjoint(PLACES)
-        for it in section.sentences[:_MOST_BANDS]
-    )
-    return bands > 1 and not any(term.kind in (*PLACES, "new") for term in terms)

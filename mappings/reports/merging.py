@@ -1,6 +1,7 @@
 """Two descriptions of a lesion: whether they agree, and what they say together."""
 
-from mappings.reports.attributes import DIAMETERS, UNLIKE_A_NODE, one_of
+from mappings.reports.signs import UNLIKE_A_NODE, one_of
+from mappings.reports.sizes import DIAMETERS
 from scoring.facts import Fact, Facts, ends_of, unknown, value_of
 from scoring.vocabulary import LOBES, ImplausibleValueError, check_sizes
 
