@@ -91,8 +91,11 @@ def _staff(settings: Settings, site: Site) -> list[tuple[str, str]]:
     return [
         *_client(settings, sign_in, registration.STAFF_CALLBACK_PATH),
         ("scope", "openid"),
-        ("auditors only", sign_in.auditor_scope),
-        ("navigators only", sign_in.navigator_scope),
+        ("scope", sign_in.auditor_scope),
+        ("scope", sign_in.navigator_scope),
+        ("roles in claim", sign_in.roles_claim),
+        ("auditors only", registration.role_name(site, "auditor")),
+        ("navigators only", registration.role_name(site, "navigator")),
     ]
 
 

@@ -187,6 +187,8 @@ class _Call:
         }
         strays = (read_page(value) for key, value in prefetch.items() if key not in self._found)
         self._others: list[Head | Raw | bytes] = [it for page in strays for it in page.entries]
+        if self._others and not self._found["patient"].complete:
+            self._take_stray_patient()
         self._asked_references: set[str] = set()
         self._gone_references: set[str] = set()
         self._parsed: dict[str, Parsed] = {}
@@ -195,6 +197,12 @@ class _Call:
         self._requests: set[asyncio.Task[None]] = set()
         self._inline_room = MAX_INLINE_CHARS
         self._has_queued = False
+
+    def _take_stray_patient(self) -> None:
+        """Unlike a search's results, the Patient is whole under whatever key it came."""
+        for it in self._others:
+            if isinstance(it, Head) and (it.resource_type, it.id) == ("Patient", self._patient_id):
+                self._found["patient"] = _Found(self._found["patient"].search, Page("read", (it,)))
 
     def read(self) -> Gathered:
         """The chart as far as it has arrived."""

@@ -24,13 +24,14 @@ _ALSO_SHOWN = (
 def quotes(nodule: NoduleAssessment) -> list[str]:
     """The report's own words on the nodule's size, or else on the nodule."""
     facts = nodule.facts
+    check = "; read by software, so check it" * nodule.from_text
     for fact in (facts["long_axis_mm"], facts["lobe"], *facts.values()):
         for source in fact.sources:
             if source.quote:
                 cut = "…" * (len(source.quote) > MAX_QUOTE_CHARS)
                 return [
                     f'> "{plain(source.quote[:MAX_QUOTE_CHARS])}{cut}" '
-                    f"(report of {day_in_words(source.date)}; read by software, so check it)"
+                    f"(report of {day_in_words(source.date)}{check})"
                 ]
     return []
 

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
+from mappings.fhir.exams import WHOLE_CHEST
 from mappings.terminology import STANDARD, Code, Terminology
 from scoring.chart import Topic
 
@@ -30,6 +31,11 @@ def searches_for(terminology: Terminology) -> dict[str, Search]:
     smoking = _any_of(codes("smoking_questions"))
     nodules = _any_of(codes("imaging_observations"))
     radiology = _any_of(codes("report_categories", "radiology"))
+    scans = _any_of(
+        code
+        for kind in (*WHOLE_CHEST, "partial")
+        for code in (*codes("orders", kind), *codes("exams", kind))
+    )
     notes = _any_of(codes("report_categories", "radiology-note"))
     return {
         "patient": Search(f"Patient/{PATIENT_ID}", ("patient",)),
@@ -39,6 +45,8 @@ def searches_for(terminology: Terminology) -> dict[str, Search]:
         "conditions": Search(_template("Condition"), ("conditions",)),
         "family": Search(_template("FamilyMemberHistory"), ("family",)),
         "reports": Search(_template("DiagnosticReport", f"&category={radiology}"), ("findings",)),
+        # Not every report has a category.
+        "scans": Search(_template("DiagnosticReport", f"&code={scans}"), ("findings",)),
         "documents": Search(_template("DocumentReference", f"&type={notes}"), ("findings",)),
         # Oracle Health has no ImagingStudy. Without one, a finding is dated by its report.
         "studies": Search(_template("ImagingStudy")),

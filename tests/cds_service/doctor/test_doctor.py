@@ -111,7 +111,8 @@ def test_the_sheet_has_all_that_an_analyst_enters(doctor, mock):
         "user/PractitionerRole.rs",
         "urn:s|CT6",
         "(the EHR's 45)",
-        *(search.template for search in SEARCHES.values()),
+        *(search.template for key, search in SEARCHES.items() if key != "scans"),
+        ",CT6,",  # among the codes by which reports are sought
         *REASONS.values(),
     ]
     assert [it for it in expected if it not in sheet] == []

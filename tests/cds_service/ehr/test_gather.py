@@ -92,7 +92,7 @@ async def test_without_a_nodule_only_what_could_show_one_is_fetched():
     rig = Rig(WITHOUT_NODULE)
     gathered = await rig.gather()
     kinds = sorted(it.target.partition("?")[0] for it in rig.mock.requests)
-    assert kinds == ["Condition", "DiagnosticReport", "DocumentReference", "Observation"]
+    assert kinds == ["Condition", *["DiagnosticReport"] * 2, "DocumentReference", "Observation"]
     assert (gathered.chart.unread, gathered.care.complete) == ((), False)
     assert (await rig.gather(known_nodule=True)).care.complete
 
@@ -126,7 +126,8 @@ async def test_a_search_that_the_ehr_failed_is_tried_by_us():
 async def test_an_unexpected_key_is_read_and_proves_nothing_complete():
     prefetch = {"everything": charts.searchset(*WITH_NODULE)}
     gathered = await Rig([]).gather(prefetch, server=False)
-    assert (len(gathered.chart.findings), gathered.chart.unread) == (2, ALL_TOPICS)
+    assert len(gathered.chart.findings) == 2
+    assert {*gathered.chart.unread} == {*ALL_TOPICS} - {"patient"}
     assert not gathered.care.complete
 
 
@@ -263,3 +264,16 @@ async def test_unmapped_codes_are_counted_without_their_words():
     for _ in range(2):
         await rig.gather()
     assert rig.gatherer.unmapped(rig.site) == [("urn:local", "T9", 2)]
+
+
+async def test_a_chest_report_without_a_category_is_found_by_its_code():
+    uncategorised = {key: it for key, it in report(data=TEXT).items() if key != "category"}
+    gathered = await Rig([*WITHOUT_NODULE, SCAN, uncategorised]).gather()
+    assert [it.facts["long_axis_mm"].value for it in gathered.chart.findings] == [9]
+
+
+async def test_the_patient_counts_as_read_under_any_key():
+    rig = Rig(WITH_NODULE)
+    prefetch = rig.prefetch()
+    prefetch["pt"] = prefetch.pop("patient")
+    assert (await rig.gather(prefetch, server=False)).chart.unread == ()
