@@ -10,13 +10,15 @@ from scoring.assessment import Assessment
 from scoring.care import Care, Order, Shown
 from scoring.challenges import Challenge, challenge
 from scoring.facts import ends_of, number_of, value_of
-from scoring.follow_up import Status, follow_up, in_cancer_care
+from scoring.follow_up import Status, first_seen, follow_up, in_cancer_care
 from scoring.guidelines.advice import GROWTH_MM, MASS_ABOVE_MM
 from scoring.guidelines.fleischner import HIGH_RISK
 from scoring.overrides import standing_override
 from scoring.policy import Policy
 
 Indicator = Literal["info", "warning", "critical"]
+# Ours: a scan can be this much older than the first card that could have shown its nodules.
+_REPORT_TAKES = dt.timedelta(days=7)
 
 
 class Encounter(Struct, frozen=True, kw_only=True):
@@ -45,12 +47,16 @@ class Encounter(Struct, frozen=True, kw_only=True):
 
 
 class Alert(Struct, frozen=True):
-    """`unneeded` is an open order that a later scan has made needless."""
+    """`unneeded` is an open order that a later scan has made needless.
+
+    With `unseen`, no step is needed, but what went unread may describe a later scan.
+    """
 
     status: Status
     indicator: Indicator
     challenge: Challenge | None = None
     unneeded: Order | None = None
+    unseen: bool = False
 
     def as_shown(self, encounter: Encounter) -> Shown:
         status, against = self.status, self.challenge
@@ -74,9 +80,13 @@ def on_viewing(encounter: Encounter, go_live: dt.date | None = None) -> Alert | 
     if go_live and all((it.nodule.scanned or dt.date.min) < go_live for it in statuses):
         return None
     status = _leading(encounter, statuses)
-    if status.state in ("closed", "ordered") or _overridden(encounter, status):
+    if status.state == "ordered" or _overridden(encounter, status):
         return None
     earlier = [it for it in encounter.shown if it.nodule == status.nodule.id and not it.draft]
+    if all(map(_is_harmless, statuses)) and _may_have_missed(encounter, earlier):
+        return Alert(status, "info", unseen=True)
+    if status.state == "closed":
+        return None
     if status.state == "done":
         told = any(it.advice == status.advice and it.user == encounter.user for it in earlier)
         order = None if told else _unneeded(statuses, encounter.care)
@@ -117,14 +127,43 @@ def on_ordering(
 
 
 def _leading(encounter: Encounter, statuses: Sequence[Status]) -> Status:
-    """Behind a nodule that is ordered for, or whose data are disputed, an overdue one speaks."""
+    """Behind a nodule that is ordered for, or whose data are disputed, an overdue one speaks.
+
+    So does a nodule that was found after an override, which was no answer to it.
+    """
     first, *others = statuses
-    overdue = next((it for it in others if it.state == "overdue"), None)
-    if overdue is None:
+    owed = [it for it in others if it.state in ("needs-order", "overdue")]
+    if not owed:
         return first
     override = _overridden(encounter, first)
+    if override:
+        known = max(first_seen(first.nodule) or dt.date.min, override.at.date() - _REPORT_TAKES)
+        for status in owed:
+            is_later = (first_seen(status.nodule) or known) > known
+            if is_later and _indicator(status) != "info" and not _overridden(encounter, status):
+                return status
     gives_way = override.reason == "datawrong" if override else first.state == "ordered"
-    return overdue if gives_way else first
+    return next((it for it in owed if gives_way and it.state == "overdue"), first)
+
+
+def _is_harmless(status: Status) -> bool:
+    """Not one that a clinician, a resection or a diagnosis has closed."""
+    facts = status.nodule.patient_facts | status.nodule.facts
+    ended = any(value_of(facts, name) for name in ("deceased", "lung_metastases", "closed"))
+    return status.state == "done" or (bool(value_of(facts, "resolved")) and not ended)
+
+
+def _may_have_missed(encounter: Encounter, earlier: Sequence[Shown]) -> bool:
+    """A failed read is told each time, and a later report that cannot be read once to each user."""
+    assessment = encounter.assessment
+    if encounter.stale or "findings" in assessment.unread:
+        return True
+    if not assessment.unread_reports:
+        return False
+    days = [it.at.date() for it in earlier if it.user == encounter.user and it.indicator == "info"]
+    days += [it.scanned for it in assessment.nodules if it.scanned]
+    known = max(days, default=dt.date.min)
+    return any(it.date > known if it.date else not earlier for it in assessment.unread_reports)
 
 
 def _overridden(encounter: Encounter, status: Status, draft: Order | None = None) -> Shown | None:

@@ -4,7 +4,7 @@ import datetime as dt
 from collections.abc import Sequence
 
 from scoring.assessment import Assessment, Measurement, NoduleAssessment
-from scoring.chart import Chart, Correction, Measured
+from scoring.chart import Chart, Correction, Finding, Measured
 from scoring.completion import complete_patient
 from scoring.corrections import Standing, closed
 from scoring.decision import decide
@@ -121,8 +121,14 @@ def _assess_nodule(
             )
             for scan in nodule.scans
         ),
-        latest is not None and latest.origin == "text" and not latest.confirmed,
+        latest is not None and _rests_on_text(latest) and not latest.confirmed,
     )
+
+
+def _rests_on_text(finding: Finding) -> bool:
+    """Also a coded finding whose size was only given in words."""
+    size = finding.facts.get("long_axis_mm")
+    return finding.origin == "text" or bool(size and any(it.quote for it in size.sources))
 
 
 def _suspicion(nodule: NoduleAssessment) -> tuple[float, float, float, str]:

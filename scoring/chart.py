@@ -19,12 +19,16 @@ class Span(Struct, frozen=True, gc=False):
 
 
 class SmokingRecord(Struct, frozen=True, omit_defaults=True):
-    """One record of smoking, as it stood on its source's date."""
+    """One record of smoking, as it stood on its source's date.
+
+    It is `unclear` if it may be a smoker's, but is in words or in a code that we do not know.
+    """
 
     source: Source
     status: Literal["never", "former", "current", "ever"] | None = None
     pack_years: Fact | None = None
     quit: Span | None = None
+    unclear: bool = False
 
 
 class Cancer(Struct, frozen=True, omit_defaults=True):
@@ -41,6 +45,13 @@ class Cancer(Struct, frozen=True, omit_defaults=True):
     under_treatment: bool = False
 
 
+class Resection(Struct, frozen=True):
+    """`lobes` are those that it can have been in; none means that its site is not stated."""
+
+    day: dt.date
+    lobes: tuple[str, ...]
+
+
 class Finding(Struct, frozen=True, omit_defaults=True):
     """One nodule at one exam. `facts` holds only what the source states.
 
@@ -48,7 +59,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     `origin` ranks two descriptions of one nodule at one exam, best first; a "mention" only says
     that there is a nodule, as a problem list does. `exam_facts` are the radiologist's verdict on
     the whole exam (`reported_*`), which belongs to its most suspicious nodule. A description that
-    is not `complete` could not all be read, so its silence means unknown.
+    is not `complete` could not all be read, so its silence means unknown. `resections` are those
+    that came before its scan.
 
     Only a correction makes it `confirmed`, or names the `nodule` that it shows.
     """
@@ -63,6 +75,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     complete: bool = True
     confirmed: bool = False
     nodule: str | None = None
+    resections: tuple[Resection, ...] = ()
 
 
 class Measured(Struct, frozen=True, omit_defaults=True, kw_only=True):

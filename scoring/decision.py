@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from scoring.case import Case, explore
 from scoring.facts import Facts, ends_of
 from scoring.guidelines import GUIDELINES, lung_rads
-from scoring.guidelines.advice import INVASIVE, MASS_ABOVE_MM, Advice, nothing
+from scoring.guidelines.advice import GROWTH_MM, INVASIVE, MASS_ABOVE_MM, Advice, benign, nothing
 from scoring.policy import Policy
 from scoring.risk import Risk, guideline_inputs, is_child, weigh
 
@@ -74,6 +74,8 @@ def _beyond_guidelines(case: Case, guideline: str) -> Advice | None:
         )
     if case.get("proven_benign"):
         return None
+    if not screening and _is_a_plain_cyst(case):
+        return nothing("A thin-walled cyst is no nodule: no follow-up")
     if case.get("airway") == "segmental" and not screening and not is_mass(case):
         rule = "The guideline does not cover a nodule in a central airway: specialist review"
         return Advice(("specialist",), rule, covered=False)
@@ -86,17 +88,35 @@ def _beyond_guidelines(case: Case, guideline: str) -> Advice | None:
     return None
 
 
+def _is_a_plain_cyst(case: Case) -> bool:
+    """Ours, after Lung-RADS: nothing says that it has a solid or hazy part, or that it grows."""
+    if case.get("cyst") != "thin-walled" or case.facts["composition"].state != "assumed":
+        return False
+    growth = case.facts.get("growth_mm")
+    grown = growth is not None and (ends_of(growth) or (0, GROWTH_MM))[1] >= GROWTH_MM
+    signs = ("spiculated", "lobulated", "cyst_growth", "new")
+    return not (grown or case.get("reported_change") == "larger" or any(map(case.get, signs)))
+
+
 def _choose(outcomes: tuple[Advice, ...], case: Case) -> Advice:
     """Prefer the earlier imaging, but no invasive step that only some answers support."""
-    covered = [it for it in outcomes if it.covered] or list(outcomes)
+    covered = [it for it in outcomes if it.covered]
+    if 0 < len(covered) < len(outcomes):
+        # That it may be benign does not bring the patient inside the guideline.
+        signs = tuple(filter(None, explore(benign, case, [])))
+        covered = [it for it in covered if not it.rule.startswith(signs)]
+    covered = covered or [it for it in outcomes if not it.covered]
     if len(covered) == 1:
         return covered[0]
     if all(it.actions[0] in INVASIVE for it in covered):
         return min(covered, key=lambda it: (INVASIVE.index(it.actions[0]), it.urgency))
     doubtful = {action for action in INVASIVE if not all(action in it.actions for it in covered)}
     size = ends_of(case.facts["long_axis_mm"])
-    if size and size[1] < _PET_FROM_MM and not all("pet-ct" in it.actions for it in covered):
-        doubtful.add("pet-ct")  # PET says little of so small a nodule
+    # PET says little of a small nodule, or of one so doubtful that its radiologist wants a CT.
+    ct_first = case.get("reported_action") == "ct"
+    small = size and size[0 if ct_first else 1] < _PET_FROM_MM
+    if small and not all("pet-ct" in it.actions for it in covered):
+        doubtful.add("pet-ct")
     return max((_without(it, doubtful) for it in covered), key=lambda it: it.urgency)
 
 

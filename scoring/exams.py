@@ -11,13 +11,15 @@ from scoring.chart import Finding
 from scoring.completion import is_avid
 from scoring.corrections import Standing, Word
 from scoring.facts import Facts, assumed, between, ends_of, recorded, unknown, value_of
-from scoring.matching import Look, calcified_or_fatty, match, size_of
+from scoring.matching import Look, calcified_or_fatty, lobes_of, match, size_of
 from scoring.measures import SMALL_MM
 
 _ORIGINS = ("coded", "preliminary", "text", "mention")
 _UNDATED = dt.datetime.min.replace(tzinfo=dt.UTC)
 _WHOLE_SIZE = ("long_axis_mm", "mean_diameter_mm", "volume_mm3")
 _WORRYING = {"spiculated": (True,), "composition": ("part-solid", "ground-glass")}
+# Ours: a visit this soon after a scan is still coded with the nodule that the scan was for.
+_STILL_THAT_SCAN = dt.timedelta(days=90)
 _COMPANY = ("solitary", "multiple")
 _VERDICT = ("reported_category", "reported_action", "reported_months")
 
@@ -30,12 +32,27 @@ class Exam(Struct, frozen=True):
 
 
 def exams_of(findings: Sequence[Finding], standing: Standing) -> list[Exam]:
-    """Oldest first, as corrected. A mere mention counts only where no nodule is described."""
+    """Oldest first, as corrected. A mere mention counts only where no description explains it."""
     described = [it for it in findings if it.origin != "mention"]
     if not described and findings:
         described = [min(findings, key=lambda it: (it.at or _UNDATED, it.id))]
+    elif len(described) < len(findings):
+        described += _unexplained([it for it in findings if it.origin == "mention"], described)
     described.sort(key=lambda it: (_day(it), _ORIGINS.index(it.origin), it.exam, it.id))
     return [_exam(list(same_day), standing) for _, same_day in groupby(described, key=_day)]
+
+
+def _unexplained(mentions: list[Finding], described: list[Finding]) -> list[Finding]:
+    """The first one, long after the last description, of a nodule where none was left."""
+    described = sorted(described, key=_day)
+    since = _day(described[-1])[0] + _STILL_THAT_SCAN
+    for mention in sorted(mentions, key=lambda it: (_day(it), it.id)):
+        if _day(mention)[0] > since:
+            there = [it for it in described if lobes_of(it.facts) & lobes_of(mention.facts)]
+            last = [it for it in there if _day(it) == _day(there[-1])]
+            if all(value_of(it.facts, "resolved") for it in last):
+                return [mention]
+    return []
 
 
 def looks(findings: Sequence[Finding]) -> list[Look]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from scoring import wording
 from scoring.assessment import Assessment, NoduleAssessment
-from scoring.care import Care, Event, Order, Shown, day_in_words
+from scoring.care import Care, Event, LungCancer, Order, Shown, day_in_words
 from scoring.completion import is_avid
 from scoring.facts import number_of, value_of
 from scoring.guidelines.advice import GROWTH_MM, Advice
@@ -102,7 +102,7 @@ def in_cancer_care(statuses: Sequence[Status]) -> bool:
     )
 
 
-def _first_seen(nodule: NoduleAssessment) -> dt.date | None:
+def first_seen(nodule: NoduleAssessment) -> dt.date | None:
     return min((it.date for it in nodule.series if it.date), default=nodule.scanned)
 
 
@@ -116,7 +116,7 @@ def _concerns(
     candidates = [
         it
         for it in nodules
-        if day and (seen := _first_seen(it)) and seen <= day
+        if day and (seen := first_seen(it)) and seen <= day
         if not lobes or lobes_of(it.facts).intersection(lobes)
     ]
     largest = max(candidates, key=lambda it: number_of(it.facts, "long_axis_mm") or 0, default=None)
@@ -141,9 +141,24 @@ def _closure(
     for cancer in care.lung_cancers:
         day = cancer.source.date
         since_scan = day and nodule.scanned and day >= nodule.scanned
-        if (cancer.lobes or since_scan) and _concerns(nodule, nodules, day, cancer.lobes):
+        fits = (cancer.lobes or since_scan) and _concerns(nodule, nodules, day, cancer.lobes)
+        if fits and not _may_be_the_old_one(cancer, nodule, care):
             return f"Lung cancer was diagnosed on {day_in_words(day)}"
     return None
+
+
+def _may_be_the_old_one(cancer: LungCancer, nodule: NoduleAssessment, care: Care) -> bool:
+    """A survivor's cancer is coded again at each visit, which says nothing of a new nodule."""
+    known, seen = nodule.patient_facts.get("cancer_lung"), first_seen(nodule)
+    sites = {it.source.reference: it.lobes for it in care.lung_cancers}
+    if not (known and known.value and seen):
+        return False
+    for source in known.sources:
+        if source.reference != cancer.source.reference and (source.date or dt.date.min) < seen:
+            lobes = sites.get(source.reference)
+            if not lobes or not cancer.lobes or set(lobes).intersection(cancer.lobes):
+                return True
+    return False
 
 
 def _after_biopsy(
@@ -152,9 +167,11 @@ def _after_biopsy(
     """Without a specific diagnosis, surveillance goes on. Its intervals are ours."""
     nodule = status.nodule
     days = [
-        event.source.date
-        for event in _since(_first_seen(nodule), care.events, SAMPLING)
-        if event.source.date and _concerns(nodule, nodules, event.source.date, event.lobes)
+        day
+        for event in _since(first_seen(nodule), care.events, SAMPLING)
+        if (day := event.source.date) and _concerns(nodule, nodules, day, event.lobes)
+        # A bronchoscopy may have taken no sample of the nodule, so it only earns the wait.
+        if event.kind == "biopsy" or today < day + PATHOLOGY_TAKES
     ]
     if not days or not nodule.scanned or status.wants_ct or _worse_since(nodule, days[-1]):
         return status
@@ -250,9 +267,12 @@ def meets(order: Order, status: Status, policy: Policy) -> bool:
     scanned, written = status.nodule.scanned, order.source.date
     expected = order.planned.last if order.planned else written
     # The order behind the scan itself is often left open.
-    if scanned and order.kind in SCANS and (expected or scanned) <= scanned:
+    taken = pet_date(status.nodule) if order.kind == "pet-ct" else scanned
+    # An undated one is not that order if it is for a nodule which that scan was the first to show.
+    came_after = not expected and order.reason == "nodule" and first_seen(status.nodule) == taken
+    if taken and order.kind in SCANS and (expected or taken) <= taken and not came_after:
         return False
-    if scanned and expected and expected < (_first_seen(status.nodule) or scanned):
+    if scanned and expected and expected < (first_seen(status.nodule) or scanned):
         return False
     if too_late(order, status, policy):
         return False

@@ -4,7 +4,7 @@ import datetime as dt
 from typing import TypeVar
 
 from scoring.chart import Cancer, Chart, SmokingRecord, Span
-from scoring.facts import Fact, Facts, Source, between, ends_of, recorded, value_of
+from scoring.facts import Fact, Facts, Source, between, ends_of, recorded, unknown, value_of
 from scoring.measures import DAYS_PER_YEAR
 
 ACTIVE_YEARS = 5
@@ -62,6 +62,11 @@ def _smoking(records: list[SmokingRecord], day: dt.date) -> Facts:
         facts["smoking"] = _status(stated, day)
     if counted := [record for record in records if record.pack_years is not None]:
         facts["pack_years"] = _pack_years(counted, day)
+    status = value_of(facts, "smoking")
+    if status == "never" and (unclear := [it.source for it in records if it.unclear]):
+        facts["smoking"] = unknown(*unclear, note='"Never", but another record may be of smoking')
+    if status not in (None, "never") and value_of(facts, "pack_years") == 0:
+        facts["pack_years"] = unknown(*facts["pack_years"].sources, note="Zero, for a smoker")
     if value_of(facts, "smoking") != "current":
         facts |= _quitting(records, day)
     return facts

@@ -22,6 +22,7 @@ from scoring.guidelines.advice import (
 )
 from scoring.measures import round_half_up
 from scoring.models import about
+from scoring.models.brock import MANY_NODULES
 from scoring.models.lions_prey import HISTOLOGY_ABOVE, LIONS_PREY
 from scoring.policy import Policy
 from scoring.risk import models_of
@@ -49,6 +50,8 @@ def recommend(
         first = advice.actions[0] in UNREQUIRED
         advice = _with_mdt(advice, _why_mdt(decision), first=first)
     notes += _disagreements(decision)
+    if not is_closed(case):
+        notes += _beyond_the_rules(decision, guideline)
     opens, due = _window(advice, scanned, policy) if scanned else (None, None)
     alternatives = _alternatives(decision, advice)
     return Recommendation(
@@ -138,6 +141,8 @@ def _with_radiologist(decision: Decision, guideline: str, notes: list[str]) -> A
         notes.append(f"We follow the radiologist ({said}); the guideline alone gives {ours_said}")
         return theirs
     notes.append(f"The radiologist advised {said}")
+    if action == "mdt" and action not in ours.actions:
+        return replace(ours, actions=(*ours.actions, action))
     return ours
 
 
@@ -204,6 +209,20 @@ def _why_mdt(decision: Decision) -> str:
 
 def _known_harmless(case: Case) -> bool:
     return all(explore(lambda it: bool(benign(it)) or stable_for_two_years(it), case, []))
+
+
+def _beyond_the_rules(decision: Decision, guideline: str) -> list[str]:
+    """Lung-RADS needs neither note: it reads adenopathy, and no model."""
+    if guideline == lung_rads.LUNG_RADS.id:
+        return []
+    notes = []
+    if decision.case.get("adenopathy"):
+        notes.append("The advice is for the nodule alone: the adenopathy needs its own work-up")
+    if capped := decision.risk.capped:
+        notes.append(
+            f"For the advice, Brock counts only {MANY_NODULES} nodules ({wording.risk(capped)})"
+        )
+    return notes
 
 
 def _disagreements(decision: Decision) -> list[str]:

@@ -9,6 +9,7 @@ from scoring.case import Case
 from scoring.facts import Facts, between, ends_of
 from scoring.model_file import ModelFile
 from scoring.models import MODELS
+from scoring.models.brock import MANY_NODULES
 from scoring.models.herder import HERDER_ANY_CANCER
 from scoring.models.imaging import UNFITTED
 from scoring.models.lions_prey import LARGEST_MM, SMALLEST_MM
@@ -21,12 +22,16 @@ _WITH_ANY_CANCER = MODELS | {"herder": HERDER_ANY_CANCER}
 
 
 class Risk(Struct, frozen=True):
-    """`standard` is the headline by our rule, which a site may replace with LIONS PREY."""
+    """`standard` is the headline by our rule, which a site may replace with LIONS PREY.
+
+    `capped` is Brock with no more than ten nodules counted, if there may be more. Advice uses it.
+    """
 
     scores: dict[str, Score]
     standard: str | None
     headline: str | None
     shown: tuple[str, ...]
+    capped: Score | None = None
 
 
 def models_of(policy: Policy) -> dict[str, Model]:
@@ -80,18 +85,28 @@ def weigh(case: Case, guideline: str, policy: Policy, only: tuple[str, ...] = ()
     beside = [name for name in ("lions-prey", "pet-ct", *UNFITTED) if name in applies]
     headline = policy.headline if policy.headline in beside else standard
     shown = tuple(dict.fromkeys(name for name in (headline, standard, *beside) if name))
-    return Risk(scores, standard, headline, shown)
+    capped = _capped(models["brock"], case) if "brock" in applies else None
+    return Risk(scores, standard, headline, shown, capped)
+
+
+def _capped(brock: Model, case: Case) -> Score | None:
+    fewest, most = ends_of(case.facts.get("nodule_count")) or (MANY_NODULES, MANY_NODULES)
+    if most <= MANY_NODULES:
+        return None
+    fewer = between(min(fewest, MANY_NODULES), MANY_NODULES)
+    return brock.score(Case.of(case.facts | {"nodule_count": fewer}))
 
 
 def guideline_inputs(risk: Risk) -> tuple[Facts, dict[str, tuple[str, ...]]]:
     """The probabilities that guidelines read, and the unknown facts behind each."""
-    candidates = [risk.scores[name] for name in (risk.standard, risk.headline) if name]
+    used = risk.scores | {"brock": risk.capped} if risk.capped else risk.scores
+    candidates = [used[name] for name in (risk.standard, risk.headline) if name]
     # A site's own headline may raise what the guideline asks, but never lower it.
     ends = [it.advising or (0, 0) for it in candidates]
     facts = {"risk": between(max(it[0] for it in ends), max(it[1] for it in ends))} if ends else {}
     scores = {"risk": max(candidates, key=lambda it: (it.advising or (0, 0))[1])} if ends else {}
     for name in ("brock", "herder"):
-        scores[name] = risk.scores[name]
+        scores[name] = used[name]
         if advising := scores[name].advising:
             facts[name] = between(*advising)
     return facts, {name: score.unknown for name, score in scores.items()}

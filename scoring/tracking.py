@@ -6,12 +6,12 @@ from collections.abc import Container
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scoring.chart import Finding
+from scoring.chart import Finding, Resection
 from scoring.completion import diameters, is_avid
 from scoring.exams import Exam, looks, stands_out
 from scoring.facts import Facts, assumed, between, ends_of, number_of, unknown, value_of
 from scoring.guidelines.advice import GROWTH_MM
-from scoring.matching import Look, Match, match, size_of
+from scoring.matching import Look, Match, lobes_of, match, size_of
 from scoring.measures import exact
 from scoring.vocabulary import APPEARANCE, SIZE
 
@@ -51,6 +51,7 @@ class Nodule(Struct):
 def track(exams: list[Exam]) -> list[Nodule]:
     """An exam that is silent about a nodule leaves it as it was."""
     nodules: list[Nodule] = []
+    taken_out: dict[Resection, Nodule | None] = {}
     for exam in exams:
         free, linked = _follow_links(nodules, exam)
         present = [
@@ -58,6 +59,11 @@ def track(exams: list[Exam]) -> list[Nodule]:
             for it in nodules
             if it.id not in linked and not value_of(it.latest.facts, "resolved")
         ]
+        for resection in dict.fromkeys(it for one in exam.findings for it in one.resections):
+            if resection not in taken_out:
+                taken_out[resection] = _taken_out(resection, present, free)
+        if taken_out:
+            present = [it for it in present if all(it is not gone for gone in taken_out.values())]
         known = [
             Look.of(it.latest.facts, _tracking(it), dated=it.latest.at is not None)
             for it in present
@@ -81,6 +87,32 @@ def track(exams: list[Exam]) -> list[Nodule]:
                 nodule.latest = Scan(None, appearance)
             _add(nodule, finding, exam)
     return nodules
+
+
+def _taken_out(resection: Resection, nodules: list[Nodule], later: list[Finding]) -> Nodule | None:
+    """The largest where it was done. What grows there later is another, with no stable past."""
+    there = [
+        it
+        for it in nodules
+        if it.latest.at and it.latest.at.date() <= resection.day
+        if not resection.lobes or lobes_of(it.latest.facts).intersection(resection.lobes)
+    ]
+    if not there or (len(there) > 1 and not resection.lobes):
+        return None
+    largest = max(there, key=lambda it: size_of(it.latest.facts) or (0, 0))
+    return None if any(_speaks_of(it, largest) for it in later) else largest
+
+
+def _speaks_of(finding: Finding, nodule: Nodule) -> bool:
+    """Whether a description itself says that it is of a nodule such as this, seen before."""
+    if finding.tracking and _tracking(nodule):
+        return not set(finding.tracking).isdisjoint(_tracking(nodule))
+    old, new = size_of(nodule.latest.facts), size_of(finding.facts)
+    compares = finding.facts.keys() & {"prior_long_axis_mm", "reported_change", "resolved"}
+    smaller = old and new and old[0] - new[1] >= GROWTH_MM
+    return (
+        bool(compares and lobes_of(finding.facts) & lobes_of(nodule.latest.facts)) and not smaller
+    )
 
 
 def _follow_links(nodules: list[Nodule], exam: Exam) -> tuple[list[Finding], set[str]]:

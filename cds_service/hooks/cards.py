@@ -67,6 +67,8 @@ def _summary(alert: Alert, encounter: Encounter) -> str:
     """Models are dropped from the end until it fits."""
     nodule, stale = alert.status.nodule, encounter.stale
     lead = f"As of {day_in_words(stale)}: " if stale else ""
+    if alert.unseen:
+        lead += "A later scan may be unread. "
     if alert.challenge:
         lead += f"{capital(order_name(alert.challenge.draft))} {alert.challenge.verdict}. "
     risks = _risks(nodule)
@@ -88,6 +90,8 @@ def _risks(nodule: NoduleAssessment) -> list[str]:
 def _next_step(status: Status) -> str:
     if not status.actions:
         return "Its size is needed"
+    if not status.open and status.actions != ("none",):
+        return "No step is left"
     step = capital(wording.step(status.actions[0], status.months))
     if status.state == "ordered":
         return f"{step} is ordered" if status.order else "The biopsy's result is awaited"

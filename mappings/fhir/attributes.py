@@ -3,9 +3,11 @@
 from msgspec.structs import replace
 
 from mappings.fhir.index import Index
+from mappings.fhir.prose import Prose
 from mappings.fhir.quantities import read_number
 from mappings.fhir.resources import Answer, Observation
 from scoring.facts import Fact, Facts, Source, Value, ends_of, number_of, recorded, unknown
+from scoring.matching import lobes_of, size_of
 from scoring.vocabulary import INPUTS, SIZE, ImplausibleValueError, check, check_sizes
 
 # Questions that take a number: the fact that each gives, and its measure.
@@ -44,6 +46,7 @@ class Attributes:
         self._stated: dict[str, list[Fact]] = {}
         self._vague: dict[str, list[Fact]] = {}
         self.presence = "present"
+        self.prose = Prose()
 
     def read(self, observation: Observation, source: Source, *, is_nodule: bool) -> None:
         meaning = self._index.terminology.meaning
@@ -51,6 +54,8 @@ class Attributes:
         if is_nodule and not asked[0]:  # a nodule's own value is its size or its presence
             is_size = observation.value_quantity or observation.value_range
             asked[0] = "size" if is_size else "presence"
+            if is_size:  # its code can still say something, as "multiple nodules" does
+                self._state(meaning("nodule_answers", observation.code), source)
         answers = list(zip(asked, observation.answers, strict=True))
         derivations = {self._word(it) for question, it in answers if question == "derivation"}
         for question, answer in answers:
@@ -60,6 +65,22 @@ class Attributes:
                 self._read_number(observation, answer, question, source)
             else:
                 self._read_code(observation, answer, question, source)
+        for note in observation.note:
+            self.prose.add(note.text, source)
+
+    def with_words(self, coded: Facts) -> Facts:
+        """Words fill only what no code has settled, and two sources' sizes are never mixed."""
+        said: dict[str, list[Fact]] = {}
+        for facts in self.prose.readings():
+            if lobes_of(facts) & lobes_of(coded):  # or else it is of another nodule
+                for name, fact in facts.items():
+                    said.setdefault(name, []).append(fact)
+        if not said:
+            return coded
+        settled = {name for name, it in coded.items() if it.value is not None or name in SIZE}
+        if size_of(coded):
+            settled |= {*SIZE} - {"solid_part_mm"}
+        return coded | {name: _agree(it) for name, it in said.items() if name not in settled}
 
     def facts(self, nodule: Observation) -> Facts:
         facts = {name: max(said, key=_top) for name, said in self._vague.items()}
@@ -113,11 +134,32 @@ class Attributes:
         elif word != "absent" and (word or not question or question == "presence"):
             # The question can be the statement, as in "spiculated: true".
             statements = statements or meaning("nodule_answers", answer.code)
-        if not statements and question in AT_STAKE:
-            if value.coding or value.text:
-                self._index.note_unmapped(holder, value)
-            if value.coding or value.text or answer.value_string or answer.data_absent_reason:
-                statements = tuple(f"{name}=?" for name in AT_STAKE[question])
+        if not statements and not (question == "presence" and word):
+            statements = self._not_understood(holder, answer, question, source)
+        elif not question and answer.value_quantity:  # its code gave a sign, and not the size
+            self.prose.add_answer(answer, source, named=True)
+        self._state(statements, source)
+
+    def _not_understood(
+        self, holder: Observation, answer: Observation | Answer, question: str, source: Source
+    ) -> tuple[str, ...]:
+        """Leaves the answer to be read as words, and gives what is unknown until then."""
+        value = answer.value_codeable_concept
+        if question == "presence":
+            if self._index.terminology.meaning("imaging_observations", value):
+                return ()
+            self.prose.add_answer(answer, source, named=False)
+            # Most often, a nodule's own coded value is its composition.
+            return ("composition=?",) if value.coding or value.text else ()
+        if question in ("", "lobe", *AT_STAKE):
+            self.prose.add_answer(answer, source, named=True)
+        if question in AT_STAKE and (value.coding or value.text):
+            self._index.note_unmapped(holder, value)
+        elif not (answer.value_string or answer.data_absent_reason):
+            return ()
+        return tuple(f"{name}=?" for name in AT_STAKE.get(question, ()))
+
+    def _state(self, statements: tuple[str, ...], source: Source) -> None:
         for statement in statements:
             name, _, text = statement.partition("=")
             if text and name != "lobe":

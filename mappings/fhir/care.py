@@ -4,6 +4,7 @@ import datetime as dt
 from collections.abc import Iterator
 from typing import cast
 
+from mappings.fhir.dates import When
 from mappings.fhir.exams import WHOLE_CHEST, Exams
 from mappings.fhir.history import is_confirmed, meaning_of_disease
 from mappings.fhir.index import Index
@@ -17,6 +18,7 @@ from mappings.fhir.resources import (
 )
 from mappings.fhir.sites import lobes_of
 from scoring.care import Care, Event, Kind, LungCancer, Order
+from scoring.chart import Resection
 from scoring.facts import Source
 from scoring.vocabulary import LOBES
 
@@ -58,14 +60,26 @@ def _events(index: Index, exams: Exams) -> Iterator[Event]:
             scans.add((exam.when.day, exam.kind == "pet-ct"))
             source = Source(exam.source.reference, exam.source.version, exam.when.day)
             yield Event(source, cast(Kind, exam.kind))
+    for event in _procedures(index):
+        if (
+            event.kind not in WHOLE_CHEST
+            or (event.source.date, event.kind == "pet-ct") not in scans
+        ):
+            yield event
+
+
+def resections_of(index: Index) -> list[Resection]:
+    done = [it for it in _procedures(index) if it.kind == "resection"]
+    dated = {(it.source.date, it.lobes) for it in done if it.source.date}
+    return [Resection(day, lobes) for day, lobes in sorted(dated)]
+
+
+def _procedures(index: Index) -> Iterator[Event]:
     meaning = index.terminology.meaning
     for procedure in index.until_now(Procedure):
         words = meaning("orders", procedure.code) or meaning("exams", procedure.code)
-        if procedure.status != "completed" or not words or words[0] in ("partial", "other"):
-            continue
-        source = procedure.source()
-        if words[0] not in WHOLE_CHEST or (source.date, words[0] == "pet-ct") not in scans:
-            yield Event(source, cast(Kind, words[0]), _lobes(index, procedure))
+        if procedure.status == "completed" and words and words[0] not in ("partial", "other"):
+            yield Event(procedure.source(), cast(Kind, words[0]), _lobes(index, procedure))
 
 
 def _lung_cancers(index: Index) -> Iterator[LungCancer]:
@@ -94,14 +108,21 @@ def _comfort_care(index: Index) -> Iterator[Source]:
     ]
     for request in index.until_now(ServiceRequest):
         is_open = request.status == "active" and request.intent not in NOT_ORDERS
-        if is_open and not request.do_not_perform:
+        end = request.occurrence_period.end if request.occurrence_period else None
+        if is_open and not request.do_not_perform and _lasts(index, request.when, end):
             going_on.append(request)
     for procedure in index.until_now(Procedure):
         end = procedure.performed_period.end if procedure.performed_period else None
-        is_recent = procedure.when and index.as_of - procedure.when.day <= COMFORT_CARE_LASTS
-        lasts = end.day >= index.as_of if end else is_recent
+        lasts = procedure.when and _lasts(index, procedure.when, end)
         if procedure.status == "in-progress" or (procedure.status == "completed" and lasts):
             going_on.append(procedure)
     for resource in going_on:
         if index.terminology.meaning("treatments", resource.code) == ("comfort-care",):
             yield resource.source()
+
+
+def _lasts(index: Index, start: When | None, end: When | None) -> bool:
+    """An order often stays active after its care has ended."""
+    if end:
+        return end.span.last >= index.as_of
+    return start is None or index.as_of - start.day <= COMFORT_CARE_LASTS

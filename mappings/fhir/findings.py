@@ -4,13 +4,14 @@ import datetime as dt
 
 from msgspec.structs import replace
 
+from mappings.fhir.care import resections_of
 from mappings.fhir.documents import Document
 from mappings.fhir.exams import WHOLE_CHEST, Exam, Exams
 from mappings.fhir.index import Index
 from mappings.fhir.nodules import CodedNodules, read_mentions
 from mappings.fhir.resources import DiagnosticReport
 from mappings.reports.reader import Reading
-from scoring.chart import Finding
+from scoring.chart import Finding, Resection
 from scoring.facts import Facts, Source, recorded, value_of
 
 NEEDS_A_NODULE = ("3", "4A", "4B", "4X")  # Lung-RADS categories
@@ -61,6 +62,8 @@ class Findings:
                 self.unread.append(replace(category.sources[0], quote=why))
         exams = {exam.id: exam for exam in self._exams.taken()}
         findings = [self._on(exams[it.exam], it) for it in self._findings if it.exam in exams]
+        if len(described) > 1 and (resections := resections_of(self._index)):
+            findings = [_after(resections, it) for it in findings]
         findings += read_mentions(self._index)
         return tuple(sorted(findings, key=lambda it: (it.at or UNDATED, it.id)))
 
@@ -100,3 +103,8 @@ class Findings:
             facts.setdefault("setting", recorded("screening", *category.sources))
         at = exam.when.at if exam.when else self._dates.get(exam.id)
         return replace(finding, at=at, facts=facts, exam_facts=verdict)
+
+
+def _after(resections: list[Resection], finding: Finding) -> Finding:
+    before = tuple(it for it in resections if finding.at and it.day < finding.at.date())
+    return replace(finding, resections=before)

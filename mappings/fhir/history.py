@@ -87,9 +87,11 @@ class History:
         words = meaning_of_disease(self._index, condition, condition.code)
         if "code" in condition.dropped or "cancer?" in words:
             self._doubt(CANCER_FACTS, source, "a diagnosis could not be classified")
-        if "emphysema?" in words:
-            self._doubt(("emphysema",), source, "a diagnosis could not be classified")
         is_over = self._index.is_over(condition)
+        if words and words[0].endswith("?"):
+            name = words[0].removesuffix("?")
+            if name in LASTING or (name in WHILE_ACTIVE and not is_over):
+                self._doubt((name,), source, "a diagnosis could not be classified")
         names = tuple(it for it in words if it in LASTING or (it in WHILE_ACTIVE and not is_over))
         if not is_confirmed(condition):
             # A suspected lung cancer is the question that we are asked, and no history.

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from msgspec.structs import replace
+
 from mappings.fhir.attributes import Attributes
 from mappings.fhir.exams import Exam, Exams
 from mappings.fhir.history import meaning_of_disease
@@ -18,9 +20,13 @@ from mappings.fhir.resources import (
 from mappings.fhir.sites import lobe_fact, lobes_of
 from mappings.terminology import Concept, meaning_of_words
 from scoring.chart import Finding
-from scoring.facts import Facts, recorded, unknown
+from scoring.facts import Facts, Source, recorded, unknown
+from scoring.matching import lobes_of as possible_lobes
+from scoring.matching import size_of
+from scoring.vocabulary import SIZE
 
 MAX_MEMBER_DEPTH = 4
+MAX_JOINED = 200  # loose Observations, each of which is compared with every finding
 SEVERAL = (2, 10)  # the count of "multiple nodules"
 Origin = Literal["coded", "preliminary"]
 
@@ -36,6 +42,8 @@ class CodedNodules:
         observations = index.all(Observation)
         self._roles = {it.key: self._role(it) for it in observations}
         self._pointing_at: dict[str, list[Observation]] = {}
+        self._read: set[str] = set()
+        self._measures_one: set[str] = set()
         for observation in observations:
             if self._roles[observation.key] in ("attribute", "lung-rads"):
                 self._attach(observation)
@@ -47,6 +55,9 @@ class CodedNodules:
             is_group = any(self._roles.get(it.key) in ("nodule", "nodules") for it in found)
             if not is_group and (root.key not in owned or self._roles[root.key] != "nodule-size"):
                 self._read_nodule(root, found, complete=complete)
+        loose = [it for it in observations if self._is_loose(it) and it.key not in owned]
+        if loose:
+            self._read_loose(loose)
 
     def _role(self, observation: Observation) -> str:
         meaning = self._index.terminology.meaning
@@ -59,6 +70,7 @@ class CodedNodules:
             role = meaning("imaging_observations", observation.value_codeable_concept)
         if not role and not is_question and meaning_of_words("observation", code.name) == "nodule":
             self._index.note_unmapped(observation, code)
+            return "named"
         return role[0] if role else "attribute" if is_question else ""
 
     def _attach(self, observation: Observation) -> None:
@@ -100,7 +112,8 @@ class CodedNodules:
             return
         structures = self._index.follow(root, _structure_links(root), BodyStructure, needed=True)
         lobes = lobes_of(self._index.terminology, _sites([root, *members], structures))
-        if lobes is None and self._roles[root.key] not in ("nodule", "nodules"):
+        is_of_lung = lobes is not None or self._roles[root.key] in ("nodule", "nodules")
+        if not is_of_lung and not _says_lung(root):
             return
         exam = self._exams.of(root)
         if self._index.is_future(exam.when):
@@ -109,6 +122,7 @@ class CodedNodules:
         attributes = Attributes(self._index)
         for part in parts.values():
             attributes.read(part, part.source(exam.when), is_nodule=part is root)
+        self._read.update(parts)
         source = root.source(exam.when)
         facts = attributes.facts(root)
         tracking = self._tracking(list(parts.values()), structures)
@@ -116,13 +130,65 @@ class CodedNodules:
             if not tracking:  # "no nodule", which does not say that a known one has gone
                 return
             facts = {"resolved": recorded(True, source)}
-        if lobes is not None:
-            facts["lobe"] = lobe_fact(lobes, source)
+        facts = _placed(attributes, facts, root, lobes, source)
         is_final = root.status != "preliminary" and attributes.presence != "uncertain"
         origin: Origin = "coded" if is_final else "preliminary"
+        complete &= attributes.prose.complete
         self.findings.append(
             Finding(root.key, exam.id, None, facts, origin, tracking, {}, complete)
         )
+
+    def _is_loose(self, observation: Observation) -> bool:
+        """A measurement or a sign that no nodule claims, or a nodule known only by its name."""
+        if self._roles[observation.key] not in ("attribute", "named") or observation.specimen:
+            return False
+        keys = (self._index.target(observation, it) for it in observation.derived_from)
+        return observation.key not in self._read and not any("Observation/" in it for it in keys)
+
+    def _read_loose(self, observations: list[Observation]) -> None:
+        """Each joins the only nodule that it fits on its scan. A size that fits none is one."""
+        found = [it for it in map(self._loose, observations) if it]
+        if len(found) > MAX_JOINED:
+            self.findings += [it for it in found if size_of(it.facts)]
+            return
+        for finding in sorted(found, key=lambda it: size_of(it.facts) is None):
+            lobes, size = possible_lobes(finding.facts), size_of(finding.facts)
+            there = [it for it in self.findings if lobes & possible_lobes(it.facts)]
+            fits = [it for it in there if it.exam == finding.exam]
+            if size:
+                fits = [it for it in fits if _may_take(it, finding)]
+            if len(fits) == 1:
+                known = {n: it for n, it in fits[0].facts.items() if it.value is not None}
+                joined = replace(fits[0], facts=fits[0].facts | finding.facts | known)
+                self.findings[self.findings.index(fits[0])] = joined
+            elif (size or (there and "suv_max" in finding.facts)) and not any(
+                size_of(it.facts) for it in fits
+            ):
+                self.findings.append(finding)
+            elif not fits and finding.id in self._measures_one:
+                self.findings.append(replace(finding, origin="mention"))
+
+    def _loose(self, observation: Observation) -> Finding | None:
+        index, code = self._index, observation.code
+        lobes = lobes_of(index.terminology, _sites([observation], []))
+        if self._roles[observation.key] == "named":
+            is_of_lung = True
+            amount = observation.value_quantity
+            if amount and amount.value and "nodule" in code.name.lower():
+                self._measures_one.add(observation.key)  # there is one, whatever the number means
+        elif index.terminology.meaning("nodule_questions", code) == ("volume_mm3",):
+            is_of_lung = "nodule" in code.name.lower() and lobes is not None  # not the lung's own
+        else:
+            is_of_lung = lobes is not None or _says_lung(observation)
+        if not is_of_lung or observation.status == "registered":
+            return None
+        exam = self._exams.of(observation)
+        if index.is_future(exam.when):
+            return None
+        source, attributes = observation.source(exam.when), Attributes(index)
+        attributes.read(observation, source, is_nodule=False)
+        facts = _placed(attributes, attributes.facts(observation), observation, lobes, source)
+        return Finding(observation.key, exam.id, None, facts, "preliminary")
 
     def _about(
         self, root: Observation, structures: list[BodyStructure], exam: Exam
@@ -174,6 +240,33 @@ def read_mentions(index: Index) -> list[Finding]:
             at = condition.when.at if condition.when else None
             findings.append(Finding(condition.key, condition.key, at, facts, "mention"))
     return findings
+
+
+def _says_lung(observation: Observation) -> bool:
+    site = observation.body_site.concepts[0].name if observation.body_site else ""
+    is_named = meaning_of_words("observation", observation.code.name) == "nodule"
+    return is_named or bool(site and meaning_of_words("site", site))
+
+
+def _placed(
+    attributes: Attributes,
+    facts: Facts,
+    root: Observation,
+    lobes: tuple[str, ...] | None,
+    source: Source,
+) -> Facts:
+    """With its lobe, and with what only its words say."""
+    if lobes is not None:
+        facts = facts | {"lobe": lobe_fact(lobes, source)}
+    if root.body_site and (lobes is None or len(lobes) > len(("LUL", "lingula"))):
+        attributes.prose.add(root.body_site.concepts[0].name, source, sizes=False)
+    return attributes.with_words(facts)
+
+
+def _may_take(nodule: Finding, measurement: Finding) -> bool:
+    """Whether it lacks that size, or has the same."""
+    sizes = nodule.facts.keys() & measurement.facts.keys() & SIZE.keys()
+    return all(nodule.facts[name].value == measurement.facts[name].value for name in sizes)
 
 
 def _structure_links(observation: Observation) -> list[Reference]:

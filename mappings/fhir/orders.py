@@ -2,11 +2,15 @@
 
 from typing import Literal, cast
 
+from msgspec.structs import replace
+
 from mappings.fhir.index import Index
 from mappings.fhir.resources import Condition, Observation, Reference, ServiceRequest
 from mappings.terminology import Concept, meaning_of_words
 from scoring.care import Kind, Order
 from scoring.chart import Span
+
+NO_ID = "ServiceRequest/"  # so that no card offers to remove a draft by a name of our making
 
 
 def order_of(index: Index, request: ServiceRequest) -> Order | None:
@@ -24,7 +28,8 @@ def order_of(index: Index, request: ServiceRequest) -> Order | None:
     if reasons - {None}:
         reason = "nodule" if reasons == {"nodule"} else "other"
     codes = tuple((it.system, it.code) for it in request.code.coding)
-    return Order(request.source(), cast(Kind, words[0]), _planned(request), reason, codes)
+    source = request.source() if request.id else replace(request.source(), reference=NO_ID)
+    return Order(source, cast(Kind, words[0]), _planned(request), reason, codes)
 
 
 def _planned(request: ServiceRequest) -> Span | None:

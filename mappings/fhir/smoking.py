@@ -33,7 +33,7 @@ def read_smoking(index: Index) -> tuple[SmokingRecord, ...]:
         durations = years_by_day.get(source.date, set())
         records.append(_record(index, observation, source, answers, durations))
     records += [_from_condition(index, condition) for condition in index.all(Condition)]
-    said = [it for it in records if it and (it.status or it.pack_years or it.quit)]
+    said = [it for it in records if it and (it.status or it.pack_years or it.quit or it.unclear)]
     return tuple(sorted(said, key=lambda it: it.source.date or dt.date.min))
 
 
@@ -79,6 +79,7 @@ def _record(
 ) -> SmokingRecord:
     asked = (*answers.get("status", ()), *answers.get("panel", ()))
     status = _status(index, observation, [it.value_codeable_concept for it in asked])
+    unclear = not status and any(_may_be_a_smokers(index, it) for it in answers.get("status", ()))
     packs = _first_number(answers, "packs_per_day", "packs/day")
     quit_ = _quit(index, answers, source)
     period = observation.effective_period
@@ -92,8 +93,16 @@ def _record(
         pack_years = _pack_years(answers, packs, years, source)
     except ImplausibleValueError as error:
         index.refuse(observation, str(error))
-        pack_years = unknown(source, note=str(error))
-    return SmokingRecord(source, status, pack_years, quit_)
+        pack_years, unclear = unknown(source, note=str(error)), True
+    return SmokingRecord(source, status, pack_years, quit_, unclear)
+
+
+def _may_be_a_smokers(index: Index, answer: Observation | Answer) -> bool:
+    value = answer.value_codeable_concept
+    if index.terminology.meaning("smoking_statuses", value):
+        return False
+    words = answer.value_string or value.name
+    return bool(words or value.coding) and not meaning_of_words("status", words)
 
 
 def _status(index: Index, holder: Observation, values: list[Concept]) -> Status | None:
@@ -149,8 +158,13 @@ def _first_number(answers: Answers, question: str, measure: str) -> float | None
 def _from_condition(index: Index, condition: Condition) -> SmokingRecord | None:
     words = index.terminology.meaning("smoking_statuses", condition.code)
     status = next((status for status in STATUSES if status in words), None)
-    if status is None or index.is_future(condition.when):
+    if index.is_future(condition.when):
         return None
+    if status is None:
+        name = condition.code.name
+        named = not words and meaning_of_words("condition", name) == "smoking"
+        unclear = named and not meaning_of_words("status", name)
+        return SmokingRecord(condition.source(), unclear=True) if unclear else None
     when = condition.when if index.is_future(condition.recorded_date) else condition.recorded_date
     if status == "current" and index.is_over(condition):
         status = "ever"  # a closed problem may only have been tidied away

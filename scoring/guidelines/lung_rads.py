@@ -22,6 +22,9 @@ _STEPS = {"3": (6, "2"), "4A": (3, "3")}
 
 
 def advise(case: Case) -> Advice:
+    if case.get("cancer_lung") and case.get("cancer_active") and not benign(case):
+        rule = "Lung-RADS does not apply once lung cancer is diagnosed: specialist review"
+        return Advice(("specialist",), rule, covered=False)
     return manage(case, *classify(case))
 
 
@@ -227,7 +230,7 @@ def _rank(category: str) -> int:
 LUNG_RADS = Guideline(
     "lung-rads-2022",
     "Lung-RADS v2022",
-    "2",
+    "3",
     "American College of Radiology, Lung-RADS v2022: table, notes and summary of changes",
     advise,
 )

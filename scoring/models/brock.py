@@ -12,7 +12,7 @@ from scoring.models.population import (
     where,
 )
 
-_MANY_NODULES = 10  # ours
+MANY_NODULES = 10  # ours
 
 
 def _size(weight: float) -> Term:
@@ -31,10 +31,10 @@ def _upper_lobe(weight: float) -> Term:
 
 def _many_nodules(case: Case) -> str | None:
     count = ends_of(case.facts.get("nodule_count"))
-    if not count or count[1] <= _MANY_NODULES:
+    if not count or count[1] <= MANY_NODULES:
         return None
     return (
-        f"Every further nodule lowers this risk, without limit: above {_MANY_NODULES} nodules "
+        f"Every further nodule lowers this risk, without limit: above {MANY_NODULES} nodules "
         "it may be far too low (our caution, not the paper's)"
     )
 
