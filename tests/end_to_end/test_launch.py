@@ -20,13 +20,12 @@ from tests import charts
 from tests.end_to_end.hospital import model_of, percent_of
 from tests.end_to_end.smart_hospital import DOCTOR, SECRET, SITES, run_smart_hospital
 from tests.rigs.accessibility import overflows, violations
-from tests.rigs.browser import open_page
 from tests.rigs.servers import wait_for
+from tests.rigs.shared_page import WAIT_MS
 
 # The LIONS PREY paper's figure for its example of 42 pack-years, and its coefficient.
 PAPERS_PERCENT, PER_PACK_YEAR = 81.6, 0.017
 STAY = {"follow_redirects": False}
-WAIT_MS = 60_000
 SCRIPT = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
 
 
@@ -34,19 +33,6 @@ SCRIPT = '<img src=x onerror="document.title=1"><script>document.title=1</script
 def hospital(tmp_path_factory):
     with run_smart_hospital(tmp_path_factory.mktemp("hospital")) as running:
         yield running
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with open_page() as page:
-        yield page.context.browser
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context() as context:
-        context.set_default_timeout(WAIT_MS)
-        yield context.new_page()
 
 
 def admit(hospital, patient):
@@ -143,6 +129,7 @@ def test_two_patients_in_one_browser_never_mix(hospital, page):
 
 
 def test_in_an_iframe_where_third_party_cookies_are_blocked(hospital, page):
+    page = page.context.new_page()  # so that the blocking ends with this test
     blocking = page.context.new_cdp_session(page)
     blocking.send("Network.enable")
     blocking.send("Network.setCookieControls", {"enableThirdPartyCookieRestriction": True})

@@ -77,38 +77,42 @@ def add_draft(page, item):
     page.get_by_role("button", name="Add draft").click()
 
 
-def test_accepting_a_suggestion_places_the_order_and_ends_the_card(demo, browser_page):
-    card, orders = start(browser_page, demo, "lions-prey")
+def test_accepting_a_suggestion_places_the_order_and_ends_the_card(demo, page):
+    card, orders = start(page, demo, "lions-prey")
     card.get_by_role("button", name="Order PET/CT").click()
     expect(orders.locator(".line")).to_contain_text(["PET/CT"])
     expect(card).to_have_count(0)
 
 
-def test_a_needless_pet_is_challenged_and_can_be_removed(demo, browser_page):
-    card, orders = start(browser_page, demo, "speck")
-    add_draft(browser_page, "PET/CT")
+def test_a_needless_pet_is_challenged_and_can_be_removed(demo, page):
+    card, orders = start(page, demo, "speck")
+    add_draft(page, "PET/CT")
     expect(card).to_contain_text("PET/CT is not needed")
     card.get_by_role("button", name="Remove the draft").click()
     expect(orders.locator(".line")).to_have_count(0)
 
 
-def test_an_overridden_order_can_be_signed(demo, browser_page):
-    card, orders = start(browser_page, demo, "screening")
-    add_draft(browser_page, "Chest CT in 12 months")
+def test_an_overridden_order_can_be_signed(demo, page):
+    card, orders = start(page, demo, "screening")
+    add_draft(page, "Chest CT in 12 months")
     expect(card).to_contain_text("too late")
     card.get_by_role("button", name="Override").click()
-    browser_page.get_by_role("button", name="Sign").click()
+    page.get_by_role("button", name="Sign").click()
     expect(orders.locator(".tag")).to_have_text("active")
 
 
-def test_a_card_launches_the_app_and_a_correction_changes_the_card(demo, browser_page):
-    card, _ = start(browser_page, demo, "lions-prey")
-    assert violations(browser_page) == []
+def test_a_card_launches_the_app_and_a_correction_changes_the_card(demo, page):
+    card, _ = start(page, demo, "lions-prey")
+    assert violations(page) == []
     card.get_by_role("link", name="Review or correct").click()
-    browser_page.locator("#input-pack_years").fill("5")
-    browser_page.get_by_role("button", name="Sign and save").first.click()
-    expect(browser_page.locator("#outcome")).to_contain_text("Saved.", timeout=30_000)
-    browser_page.goto(demo[0])
+    page.locator("#input-pack_years").fill("5")
+    page.get_by_role("button", name="Sign and save").first.click()
+    expect(page.locator("#outcome")).to_contain_text("Saved.", timeout=30_000)
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.locator("h1")).to_contain_text("is closed")
+    page.go_back()
+    expect(page.locator("h1")).to_contain_text("has ended")
+    page.goto(demo[0])
     expect(card.get_by_role("heading")).to_contain_text("LIONS PREY")
     expect(card.get_by_role("heading")).not_to_contain_text("81.6%")
 

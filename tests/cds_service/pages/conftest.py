@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.cds_service.pages.ward import open_ward
+from tests.rigs.shared_page import page, shared_page  # noqa: F401 (fixtures)
 
 expect.set_options(timeout=30_000)  # for a busy machine
 

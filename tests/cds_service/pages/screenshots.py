@@ -13,13 +13,16 @@ from playwright.sync_api import Page, expect
 from tests import charts
 from tests.cds_service.hooks.clinic import COLLEAGUE, PATIENT, START
 from tests.cds_service.hooks.records import dictated, scan, smoker
-from tests.cds_service.pages.ward import REPORT, fitted_site, many_nodules, open_ward
+from tests.cds_service.pages.ward import REPORT, crowded_site, many_nodules, open_ward
 from tests.rigs.browser import open_page
 from tests.rigs.servers import NODULE_CDS, run_server
 
 IMAGES = Path(__file__).parents[3] / "docs" / "images"
 WIDTHS = (375, 800, 1440)
-NAME = {"name": [{"given": ["Sam"], "family": "Synthetic"}]}
+NAME = {
+    "name": [{"given": ["Sam"], "family": "Synthetic"}],
+    "identifier": [{"type": charts.concept(f"{charts.HL7}/v2-0203", "MR"), "value": "SYN-0042"}],
+}
 _person, *_history = charts.lions_prey_patient(PATIENT, START.date())
 GROWING = [_person | NAME, *_history]
 
@@ -83,11 +86,11 @@ def states(page: Page) -> Iterator[str]:
         yield from _prints(page, "unknown")
         page.get_by_role("link", name="Open the report").first.click()
         yield "report"
-    for _ in _opened(page, many_nodules(40)):
+    for _ in _opened(page, many_nodules(12)):
         yield "many"
         yield from _prints(page, "many")
     with TemporaryDirectory() as folder:
-        resources, files = fitted_site(folder)
+        resources, files = crowded_site(folder)
         for _ in _opened(page, resources, model_files=files):
             yield "fitted"
             yield from _prints(page, "fitted")
@@ -140,6 +143,9 @@ def for_docs(page: Page) -> None:
         page.get_by_role("link", name="Worklist").click()
         page.wait_for_url("**/staff/demo/worklist")
         save(page.screenshot(full_page=True), IMAGES / "worklist.png")
+        _size(page, 1280, 620)
+        page.goto(f"{demo.url}/audit")
+        save(page.screenshot(), IMAGES / "audit.png")
 
 
 if __name__ == "__main__":

@@ -16,11 +16,6 @@ from tests.rigs.accessibility import overflows, violations
 MARKUP = """<img src=x onerror="document.title='ran'"><script>document.title='ran'</script>"""
 
 
-@pytest.fixture
-def page(browser_page):
-    return browser_page
-
-
 def tab_to(page, locator):
     """By the Tab key alone."""
     target = locator.element_handle()
@@ -95,12 +90,13 @@ def test_markup_in_a_report_a_name_or_a_comment_stays_text(ward_with, page):
     page.get_by_label("Age", exact=True).fill(MARKUP[:40])
     expect(page.locator("#brief")).to_contain_text("Check the inputs")
     check("h1", "blockquote mark", "#corrections q")
+    address = page.url
     for link, selector in (
         ("Open the report", ".report"),
         ("Tumour-board summary", ".letterhead"),
         ("Patient sheet", ".letterhead"),
     ):
-        ward.browse(page)
+        page.goto(address)
         page.get_by_role("link", name=link).first.click()
         check(selector)
 
@@ -119,4 +115,6 @@ def test_every_state_is_accessible_and_fits_a_phone_and_each_print_is_one_page(p
             audited.remove(name)
             assert violations(page) == [], name
         assert not any(overflows(page, width) for width in (320, 800, 1280)), name
+        if name == "fitted":
+            assert page.locator(".risk").count() == 7
     assert not audited

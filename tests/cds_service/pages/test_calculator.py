@@ -94,6 +94,7 @@ def test_what_is_left_empty_is_unknown_or_assumed_and_the_page_says_which(url):
 def test_the_scale_has_the_guidelines_thresholds(url, guideline, marks):
     page = post(url, long_axis_mm="12", guideline=guideline)
     assert [it.text() for it in page.css(".headline .scale text")] == [*marks, "100%"]
+    assert ("ACCP" in page.css_first(".headline").text()) == (guideline == "fleischner-2017")
 
 
 @pytest.mark.parametrize(
@@ -139,8 +140,8 @@ def test_the_patients_sheet_counts_a_range_in_people(url):
     assert "between 32 and 62 would have cancer" in words(page, ".lead")
 
 
-def test_it_is_worked_by_keyboard_and_every_state_is_accessible(url, browser_page):
-    page, keys = browser_page, browser_page.keyboard
+def test_it_is_worked_by_keyboard_and_every_state_is_accessible(url, page):
+    keys = page.keyboard
     page.goto(url)
     assert violations(page) == []
     page.reload()
@@ -170,13 +171,13 @@ def test_it_is_worked_by_keyboard_and_every_state_is_accessible(url, browser_pag
     expect(page.locator(".risk, .model")).to_have_count(0)
 
 
-def test_each_print_is_one_page_even_when_crowded(url, browser_page):
+def test_each_print_is_one_page_even_when_crowded(url, page):
     for sheet in ("board", "patient"):
         html = post(url, print=sheet, **CROWDED).html
-        browser_page.goto(url)
-        browser_page.set_content(html)
-        expect(browser_page.locator(".risk, .crowd").first).to_be_visible()
+        page.goto(url)
+        page.set_content(html)
+        expect(page.locator(".risk, .crowd").first).to_be_visible()
         for paper in ("A4", "Letter"):
-            assert len(PdfReader(io.BytesIO(browser_page.pdf(format=paper))).pages) == 1
-        assert violations(browser_page) == []
-        assert not overflows(browser_page, 320)
+            assert len(PdfReader(io.BytesIO(page.pdf(format=paper))).pages) == 1
+        assert violations(page) == []
+        assert not overflows(page, 320)

@@ -68,6 +68,7 @@ def test_a_text_finding_shows_its_sentence_and_opens_the_report_at_it(ward_with)
     tab = ward_with(smoker() + dictated(-10, REPORT)).tab()
     sentence = "14 x 11 mm spiculated solid nodule in the left upper lobe"
     assert sentence in tab.words("blockquote mark")
+    assert "Long axis: 14 mm" in tab.words("blockquote small")
     tab.follow("Open the report of 5 Jun 2026")
     assert sentence in tab.words(".report mark")
     assert "The heart" in tab.words(".report") and "The heart" not in tab.words("mark")
@@ -126,7 +127,7 @@ def test_a_sites_own_models_show_like_any_other(ward_with, tmp_path):
     assert "recalibrated" in tab.words(".headline")
     assert "<i>Cancer</i>" in tab.words(".model")
     assert "Geospatial" not in tab.words("#unfitted") and "LIBRA" in tab.words("#unfitted")
-    assert "50.0% Geospatial" in tab.follow("Tumour-board summary").words("main")
+    assert "Geospatial Test 50.0%" in tab.follow("Tumour-board summary").words("main")
 
 
 @pytest.mark.parametrize("path", ["/nodules/none/board", "{here}/other", "{here}/reports/none"])

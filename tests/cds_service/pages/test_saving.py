@@ -81,6 +81,7 @@ def test_scans_are_unlinked_and_linked_again(ward_with):
 def test_an_earlier_size_is_corrected(ward_with):
     tab = ward_with(GROWN).tab().act("resize", "27 Nov 2025", long_axis_mm="12")
     assert tab.words(".growth .size") == "12 mm 12 mm"
+    assert "scan of 27 Nov 2025" in tab.words("#corrections")
     assert "has grown" not in tab.words("#decision")
 
 

@@ -22,7 +22,7 @@ from scoring.model_file import NomogramClinical
 from scoring.models import MODELS
 from tests import charts
 from tests.cds_service.hooks.clinic import DOCTOR, ISSUER, KEY, PATIENT, START, VIEW
-from tests.cds_service.hooks.records import on, scan, smoker
+from tests.cds_service.hooks.records import on, pet, scan, smoker
 from tests.rigs.mock_ehr import BASE, TOKEN, MockEhr
 from tests.rigs.servers import wait_for
 from tests.rigs.service import patient_view
@@ -161,11 +161,11 @@ def open_ward(folder, resources=(), **site):
             serving.result()
 
 
-def measured(day, **values):
+def measured(day, features=None, **values):
     """What `measure` found on that day's scan."""
     study = scan(day)[0]["id"]
     found = measurement_observation(
-        Measured(values=values),
+        Measured(values=values, features=features or {}, extraction="test" if features else None),
         patient=PATIENT,
         study=study,
         scanned=dt.date.fromisoformat(on(day)),
@@ -179,7 +179,7 @@ def model_file(folder, label="Cancer", **model):
     data = {"name": "synthetic.csv", "sha256": "0" * 64, "rows": 90, "patients": 90, "events": 9}
     head = {"format": 1, "fitted_on": "2026-01-01", "software": "test", "data": data}
     path = Path(folder) / f"{model['kind']}.json"
-    rest = {"label": label, "extraction": None, "performance": {}, "model": model}
+    rest = {"label": label, "extraction": "test", "performance": {}, "model": model}
     path.write_text(json.dumps(head | rest))
     return str(path)
 
@@ -196,6 +196,24 @@ def fitted_site(folder, label="Cancer"):
     ]
     found = measured(-10, measured_long_axis_mm=12.4, scaled_height=20, scaled_radial=40)
     return smoker() + scan(-110, 9) + scan(-10, 12) + found, files
+
+
+def crowded_site(folder):
+    """Seven models are shown, which is the most that can be, and with long words."""
+    label = "Primary lung cancer, on histology or by the tumour board, within two years. " * 2
+    _, files = fitted_site(folder, label)
+    feature = {"name": "original_firstorder_Mean", "low": -1, "high": 1, "mean": 0, "sd": 1}
+    fit = {"intercept": 0, "threshold": 0.4, "features": [feature]}
+    leaf = {"feature": [-1], "value": [0.5], "left": [0], "right": [0]}
+    libra = {"components": [{"loadings": [1], "weight": 1}], "centres": {"a": 0}, "centre_sd": 1}
+    files += [
+        model_file(folder, label, kind="nomogram", weights={"rad_score": 1}, trees=[leaf], **fit),
+        model_file(folder, label, kind="libra", weights={}, **libra, **fit),
+    ]
+    sizes = {"measured_long_axis_mm": 14.4, "scaled_height": 20, "scaled_radial": 40}
+    scans = scan(-110, 9, 3) + scan(-10, 14, 3) + pet(-5, 14, 6)
+    person = charts.patient(PATIENT)  # whose smoking is unknown
+    return [person, *scans, *measured(-5, {feature["name"]: 2}, **sizes)], files
 
 
 def many_nodules(count):
