@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Request, Response
 from starlette.background import BackgroundTask
 from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
 from cds_service.admission import Ticket
 from cds_service.config import Site
@@ -60,11 +61,18 @@ async def take_feedback(request: Request) -> Response:
     return json_response({})
 
 
-# Tried first. FastAPI's routes, which document them, would add a tenth to a small call's work.
+class _DirectRoute(Route):
+    """Tried before FastAPI's route, which documents it and would add a tenth to a small call."""
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["route"] = self  # for the log and the metrics
+        await super().handle(scope, receive, send)
+
+
 direct_routes = []
 for _hook, _description in DESCRIPTIONS.items():
     _path = f"/cds-services/{PREFIX}{_hook}"
-    direct_routes.append(Route(_path, call_hook, methods=["POST"], include_in_schema=False))
+    direct_routes.append(_DirectRoute(_path, call_hook, methods=["POST"]))
     router.post(_path, summary=_description, operation_id=_hook, openapi_extra=call_schema(_hook))(
         call_hook
     )

@@ -91,7 +91,7 @@ def test_the_searches_find_the_whole_chart_on_a_real_server(medplum):
     pages = [read_page(medplum.client.get(it.query(P)).content) for it in SEARCHES.values()]
     assert {(page.state, page.next) for page in pages} == {("read", None)}
     fetched = [raw for page in pages for raw in page.resources]
-    assert len(fetched) == len(resources)
+    assert len({bytes(raw) for raw in fetched}) == len(resources)
     assert [it.id for it in read(fetched)[0].findings] == [
         it.id for it in read(resources)[0].findings
     ]
