@@ -51,9 +51,15 @@ def steps_of(
         if step is None or step.nodule.id not in today:
             continue
         now = today[step.nodule.id]
-        taken = _taken(step, day, now, care, policy)
-        if taken or (now.open and not care.comfort_care):
-            yield Step(_late(step, day, then, policy), taken)
+        taken, late = _taken(step, day, now, care, policy), _late(step, day, then, policy)
+        if taken or ((now.open or _closed_since(late, now)) and not care.comfort_care):
+            yield Step(late, taken)
+
+
+def _closed_since(late: dt.date, now: Status) -> bool:
+    """A step that was overdue when someone closed it stays missed, or closing would pay."""
+    closed = now.nodule.facts.get("closed")
+    return any(it.date and it.date >= late for it in closed.sources) if closed else False
 
 
 def _scans(status: Status) -> set[dt.date]:

@@ -219,8 +219,16 @@ def test_the_share_moves_with_the_days_and_a_snooze_does_not_help_it(seen):
         assert share in desk.share()
 
 
-@pytest.mark.parametrize(("care", "share"), [(done("biopsy", -80), "1 of 1"), ([], "No step")])
-def test_closing_leaves_out_only_a_step_that_was_not_done(seen, care, share):
-    _, desk = seen(smoker() + scan(-100, 12) + care)
+@pytest.mark.parametrize(
+    ("chart", "share"),
+    [
+        (scan(-100, 12) + done("biopsy", -80), "1 of 1"),
+        (scan(-31, 12), "0 of 1"),
+        (scan(-30, 12), "No step"),
+    ],
+)
+def test_closing_leaves_out_only_a_step_that_was_neither_done_nor_overdue(seen, chart, share):
+    ward, desk = seen(smoker() + chart)
     desk.first().act("close", choice="benign")
+    ward.wait(5)
     assert share in desk.share()
