@@ -27,6 +27,7 @@ from mappings.model_files import ModelFileError, write_model_file
 from mappings.tables.errors import TableError
 from mappings.tables.layout import Layout, load_layout
 from scoring.fitting.calibration import NoFitError
+from scoring.fitting.folds import cross_validation
 from scoring.fitting.geospatial import SENSITIVITY
 from scoring.model_file import MOST_CHARS, Geospatial, Libra, Nomogram, NomogramClinical, Refit
 
@@ -163,7 +164,7 @@ def _run(
                 results,
                 sha256=studies.sha256_of(file),
                 day=as_of,
-                method=filing.cross_validation(cohort.folds),
+                method=cross_validation(cohort.folds),
                 patients=results["patients"],
                 extraction=cohort.extraction,
             )

@@ -13,3 +13,7 @@ def dealt(outcome: Flags, patient: Groups, count: int) -> Groups:
     has_cancer = np.bincount(patient, outcome) > 0
     order = np.lexsort((np.random.default_rng(SEED).random(len(has_cancer)), ~has_cancer))
     return np.argsort(order)[patient] % count
+
+
+def cross_validation(folds: int) -> str:
+    return f"{folds}-fold cross-validation, grouped by patient"

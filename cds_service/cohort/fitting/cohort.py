@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cds_service.cohort.fitting.table import Reading, by_first_reader
+from cds_service.cohort.fitting.table import Reading, by_first_reader, in_pyradiomics_order
 from scoring.case import Case
 from scoring.facts import number_of, value_of
 from scoring.fitting.calibration import NoFitError
@@ -104,11 +104,11 @@ def cohort_of(
         names,
         tuple(_repeats(it, kept, names) for it in sets),
     )
-    notes = list(_notes(kind, rows, all_rows=all_rows))
+    notes = list(_notes(kind, rows, sum(not it.is_named for it in kept), all_rows=all_rows))
     return Cohort(kept, rows, extraction, notes, min(folds, len(set(rows.patient))))
 
 
-def _notes(kind: type[Refit], rows: Rows, *, all_rows: bool) -> Iterator[str]:
+def _notes(kind: type[Refit], rows: Rows, unnamed: int, *, all_rows: bool) -> Iterator[str]:
     if absent := "; ".join(label_of(it).lower() for it in kind.optional if it not in rows.terms):
         yield f"The model lacks these terms, which are not stated or never differ: {absent}."
     if rows.names and not rows.repeats:
@@ -117,9 +117,11 @@ def _notes(kind: type[Refit], rows: Rows, *, all_rows: bool) -> Iterator[str]:
         yield "No row names a centre, so the model takes every scan to be of this one hospital."
     if all_rows:
         yield "Rows outside the paper's population were kept. A card does not score those."
-    # Without a `patient` column, a row's number stands for its patient.
-    if len(set(rows.patient)) == len(rows.patient) and np.char.isdigit(rows.patient).all():
-        yield "Each row was taken as a different patient. If that is wrong, add a patient column."
+    if unnamed:
+        yield (
+            f"Rows that name no patient: {unnamed:,}. Each such nodule was taken as a different "
+            "patient's. If that is wrong, the figures are too good: add a patient column."
+        )
 
 
 def _value(term: str, reading: Reading) -> float:
@@ -134,9 +136,7 @@ def _varies(term: str, readings: Sequence[Reading]) -> bool:
 
 def _feature_names(kind: type[Refit], readings: Sequence[Reading]) -> tuple[str, ...]:
     """LIBRA uses no filtered image."""
-    names = dict.fromkeys(
-        name for names in dict.fromkeys(it.names for it in readings) for name in names
-    )
+    names = in_pyradiomics_order(set().union(*{it.names for it in readings}))
     used = tuple(it for it in names if kind is Nomogram or it.startswith("original_"))
     if readings and not used:
         raise NoFitError(

@@ -8,6 +8,7 @@ from cds_service.cohort.fitting.cohort import Cohort
 from cds_service.cohort.fitting.result import Result
 from cds_service.cohort.validation.study import Study
 from scoring.facts import value_of
+from scoring.fitting.folds import cross_validation
 from scoring.model_file import Data, Fitted, Libra, ModelFile, Nomogram, Recalibration
 from scoring.models.imaging import UNFITTED
 
@@ -15,10 +16,6 @@ NO_SETTINGS = (
     "Nothing says with which settings the features were made, so this model file will score no "
     "scan. Fit again with --extraction."
 )
-
-
-def cross_validation(folds: int) -> str:
-    return f"{folds}-fold cross-validation, grouped by patient"
 
 
 def study_of(

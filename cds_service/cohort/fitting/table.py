@@ -38,6 +38,7 @@ class Reading(Struct, frozen=True):
     facts: Facts
     names: tuple[str, ...]
     features: Floats
+    is_named: bool = True
 
     def values(self, names: tuple[str, ...]) -> Floats:
         if names == self.names:
@@ -75,10 +76,23 @@ def read_readings(
             names = tuple(features)
         nodule, reader, extraction = (sample.labels.get(it, "") for it in _LABELS)
         values = np.array(list(features.values()), dtype=float)
+        # Two readers or two scans of one nodule must not fall into different folds.
+        patient = sample.patient if sample.is_named else f"unnamed {nodule or sample.patient}"
         yield Reading(
-            sample.patient, nodule, reader, sample.centre, extraction, sample.malignant, facts,
-            names, values,
+            patient, nodule, reader, sample.centre, extraction, sample.malignant, facts,
+            names, values, sample.is_named,
         )  # fmt: skip
+
+
+def in_pyradiomics_order(names: Iterable[str]) -> list[str]:
+    """The correlation filter drops the first of a pair, which must not be the table's choice."""
+
+    def place(name: str) -> tuple[bool, str, int, str]:
+        number, kind = next(it for it in enumerate(_CLASSES) if f"_{it[1]}_" in name.lower())
+        image = name.lower().partition(f"_{kind}_")[0]
+        return image != "original", image, number, f"{name}FeatureValue"  # it sorts its methods
+
+    return sorted(names, key=place)
 
 
 def _implausible(measured: dict[str, float]) -> str | None:

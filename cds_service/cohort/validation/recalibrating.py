@@ -9,11 +9,11 @@ import numpy as np
 from cds_service.cohort.validation.analysis import FEWEST_EVENTS, evidence_of, groups_of
 from cds_service.cohort.validation.study import Prediction, Section, Study
 from scoring.fitting.calibration import NoFitError, logit, on_line, recalibration
-from scoring.fitting.estimate import Flags, Groups
+from scoring.fitting.folds import cross_validation, dealt
 from scoring.model_file import Recalibration
 
 FOLDS = 10
-HELD_OUT = f"{FOLDS}-fold cross-validation, grouped by patient"
+HELD_OUT = cross_validation(FOLDS)
 
 
 def recalibrated(study: Study, *, slope: bool) -> tuple[Study, Recalibration]:
@@ -35,7 +35,7 @@ def recalibrated(study: Study, *, slope: bool) -> tuple[Study, Recalibration]:
         raise NoFitError("it does not rank cancers above benign nodules here")
 
     patient = np.arange(len(rows)) if study.patient is None else groups_of(study.patient)
-    fold = _folds(outcome, patient[rows])
+    fold = dealt(outcome, patient[rows], FOLDS)
     held_out = np.full(len(rows), math.nan)
     for number in np.unique(fold):
         test = fold == number
@@ -56,14 +56,6 @@ def recalibrated(study: Study, *, slope: bool) -> tuple[Study, Recalibration]:
 def patients_scored(study: Study) -> int:
     rows = np.isfinite(study.predictions[0].risk)
     return int(rows.sum()) if study.patient is None else len(set(compress(study.patient, rows)))
-
-
-def _folds(outcome: Flags, patient: Groups) -> Groups:
-    """Deals patients out like cards, those with a cancer first, so that each fold has its share."""
-    _, patient = np.unique(patient, return_inverse=True)
-    has_cancer = np.bincount(patient, outcome) > 0
-    order = np.lexsort((np.random.default_rng(0).random(len(has_cancer)), ~has_cancer))
-    return np.argsort(order)[patient] % FOLDS
 
 
 def _section(published: Prediction, intercept: float, slope: float) -> Section:

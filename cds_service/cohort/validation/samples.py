@@ -11,7 +11,10 @@ from scoring.facts import Facts
 
 
 class Sample(Struct, frozen=True):
-    """`facts` are the patient's and the nodule's, completed as for a card."""
+    """`facts` are the patient's and the nodule's, completed as for a card.
+
+    Unless the patient `is_named`, the row's number stands for them.
+    """
 
     patient: str
     malignant: bool
@@ -20,6 +23,7 @@ class Sample(Struct, frozen=True):
     centre: str = ""
     numbers: dict[str, float] = {}
     labels: dict[str, str] = {}
+    is_named: bool = True
 
     @classmethod
     def of(cls, patient: str, malignant: bool, nodule: NoduleAssessment) -> "Sample":

@@ -67,6 +67,7 @@ def read_samples(
             yield replace(
                 Sample.of(row.patient, malignant, nodules[0]),
                 centre=centre_of(row.extra),
+                is_named=row.is_named,
                 numbers=values,
                 labels={key: read_label(row.extra.get(it)) for it, key in textual.items()},
             )

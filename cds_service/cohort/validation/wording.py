@@ -6,6 +6,8 @@ from cds_service.cohort.validation.results import Figures, ModelResult
 from scoring.fitting.estimate import Estimate
 
 NOTHING = "–"
+# Ours. Pooling the folds of a cross-validation alone moves an AUC by a little, and "significantly".
+LEAST_GAIN = 0.005
 
 
 class Verdict(NamedTuple):
@@ -44,11 +46,12 @@ def ranking(model: ModelResult) -> Verdict:
         return Verdict("")
     if model.baseline.evidence == "too-few":
         return _TOO_FEW
+    gain = model.baseline.gain.difference
     return {
         1: Verdict("Better than size", "good"),
         0: Verdict("No clear gain on size"),
         -1: Verdict("Worse than size", "critical"),
-    }[model.baseline.gain.difference.side_of(0)]
+    }[gain.side_of(0) if abs(gain.value) >= LEAST_GAIN else 0]
 
 
 def calibration(figures: Figures) -> Verdict:

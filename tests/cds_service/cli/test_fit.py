@@ -84,7 +84,7 @@ def test_a_table_in_another_layout_gives_the_same_model(tmp_path):
     plain, _ = fitted("libra", save(tmp_path / "a.csv", columns), tmp_path, "--folds", 2)
     theirs = {
         name.replace("centre", "Institution"): [str(it).replace(".", ",") for it in values]
-        for name, values in columns.items()
+        for name, values in reversed(columns.items())
     }
     (tmp_path / "map.toml").write_text('columns = { Institution = "centre" }')
     table = save(tmp_path / "b.csv", theirs, delimiter=";")
@@ -102,13 +102,22 @@ def test_the_smallest_table_fits_though_its_outcomes_are_separated(kind, tmp_pat
     assert file.performance["auc"] > 0.7
 
 
-def test_a_second_reader_gives_the_icc_and_is_not_fitted_on(tmp_path):
+@pytest.mark.parametrize("absent", ["patient", None])
+def test_a_second_reader_gives_the_icc_and_is_not_fitted_on(tmp_path, absent):
     first = measured(1, 120) | {"reader": ["A"] * 120}
+    first.pop(absent, None)
     second = first | {"reader": ["B"] * 120, NAMES[3]: first[NAMES[3]][::-1]}
     table = save(tmp_path / "rows.csv", {name: first[name] + second[name] for name in first})
     file, _ = fitted("libra", table, tmp_path, "--folds", 2)
     assert file.data.rows == 120
     assert [it.name for it in file.model.features] == [*NAMES[:3], NAMES[5]]
+
+
+def test_two_scans_of_a_nodule_are_one_patients_without_a_patient_column(tmp_path):
+    twice = {name: it * 2 for name, it in measured(1, 120).items() if name != "patient"}
+    file, report = fitted("libra", save(tmp_path / "rows.csv", twice), tmp_path, "--folds", 2)
+    assert (file.data.rows, file.data.patients) == (240, 120)
+    assert any("name no patient: 240" in it for it in report["notes"])
 
 
 @pytest.mark.parametrize(
