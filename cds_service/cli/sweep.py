@@ -14,12 +14,13 @@ from click.core import ParameterSource
 from cds_service.cli import options
 from cds_service.cli.output import ALL_READ, SOME_REFUSED, UNUSABLE
 from cds_service.cohort.executor import ClusterError, Executor
+from cds_service.cohort.saving import load, save
 from cds_service.cohort.sweep import output
 from cds_service.cohort.sweep.charts import Reader
 from cds_service.cohort.sweep.files import SUFFIXES, files_in
 from cds_service.cohort.sweep.results import Summary
 from cds_service.cohort.sweep.run import Export, Sweep
-from cds_service.cohort.sweep.work import SweepError, claimed, clear, load, save
+from cds_service.cohort.sweep.work import SweepError, claimed, clear
 from mappings.assessment_text import printable
 from mappings.fhir.searches import searches_for
 from mappings.terminology import STANDARD, LocalCodesError
@@ -106,9 +107,7 @@ def sweep(
             printable(str(error) or "interrupted") + kept * _has_work(work)
         ) from None
     _tell(summary, out)
-    # A type that the export lacks is unknown, but nothing of it was refused.
-    failed = summary.refused or summary.unread_reports or summary.unsent
-    sys.exit(SOME_REFUSED if failed and not allow_partial else ALL_READ)
+    sys.exit(SOME_REFUSED if summary.failed and not allow_partial else ALL_READ)
 
 
 def _refuse(why: str, *names: str) -> None:

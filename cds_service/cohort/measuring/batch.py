@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from cds_service.cohort.executor import Executor, Lost
 from cds_service.cohort.measuring.journal import Journal, key_of
 from cds_service.cohort.measuring.manifest import Manifest, Row
+from cds_service.cohort.saving import published
 from mappings.imaging.measurement import PLACE, SIZES, SLICE, Measurement, Refusal, Request
 from mappings.tables.results import csv_line
 
@@ -60,10 +61,8 @@ def measure_manifest(
         def measured(row: Row) -> Measurement | None:
             return None if row.number in errors else journal.get(keys[row.number])
 
-        draft = out.with_name(f"{out.name}.part")
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(f"{it}\n" for it in _lines(manifest, measured, errors))
-        draft.replace(out)
+        with published(out) as file:
+            file.writelines(f"{it}\n".encode() for it in _lines(manifest, measured, errors))
     for number in sorted(errors):
         refuse(number, errors[number])
     return Tally(len(manifest.rows) - len(errors) - resumed, resumed, len(errors))

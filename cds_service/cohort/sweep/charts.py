@@ -7,10 +7,10 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from cds_service.cohort.saving import save
 from cds_service.cohort.sweep.results import Results, failed, save_results
 from cds_service.cohort.sweep.sift import Wanted
 from cds_service.cohort.sweep.spool import Batch, lines_of, spool
-from cds_service.cohort.sweep.work import save
 from mappings.fhir.heads import read_head
 from mappings.fhir.reader import Record
 from mappings.fhir.report_text import read_document

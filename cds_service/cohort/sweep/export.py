@@ -7,35 +7,34 @@ next, and the server is never asked twice.
 import asyncio
 import datetime as dt
 import hashlib
-from contextlib import aclosing, suppress
+import signal
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlencode
 
 import httpx
-import msgspec
 from msgspec import Struct
 from tqdm import tqdm
 
+from cds_service.cohort.saving import load, save, written
+from cds_service.cohort.sweep.manifest import File, GoneError, Manifest, asked_wait, manifest_at
 from cds_service.cohort.sweep.requests import Requests, UnsentError, resolved
 from cds_service.cohort.sweep.run import Export
 from cds_service.cohort.sweep.server import Connection, pause, retried
-from cds_service.cohort.sweep.work import SweepError, clear, load, save, written
+from cds_service.cohort.sweep.work import SweepError, clear
 from cds_service.ehr.client import FHIR_JSON
-from cds_service.ehr.errors import EhrError, FatalError, TemporaryError, error_for
+from cds_service.ehr.errors import EhrError, FatalError, error_for
 from cds_service.ehr.searches import resource_type_of, site_searches
-from mappings.fhir.resources import DECODING_ERRORS, TYPES
+from mappings.fhir.resources import TYPES
 
 # After this long, a request whose answer we never saw no longer stands in the way of another.
 UNANSWERED_LASTS = dt.timedelta(hours=24)
 # After this long, an export is too old to take up, so a schedule cannot stay stuck on it.
 EXPORT_LASTS = dt.timedelta(days=14)
-MAX_POLL_SECONDS = 300
-MAX_MANIFEST_PAGES = 10_000
 EXPIRED = (400, 401, 403, 404, 410)  # what stores answer to a signed link that has lapsed
-# FHIR's issue type "transient", and those under it.
-TRANSIENT = {"transient", "lock-error", "no-store", "exception", "timeout", "incomplete",
-             "throttled"}  # fmt: skip
 
 
 class _State(Struct):
@@ -45,37 +44,6 @@ class _State(Struct):
     files: list[str] | None = None  # once all are downloaded
     taken: dt.datetime | None = None
     freed: bool = False
-
-
-class _File(Struct):
-    url: str
-    type: str = "OperationOutcome"
-
-
-class _Link(Struct):
-    relation: str
-    url: str
-
-
-class _Manifest(Struct, rename="camel"):
-    requires_access_token: bool = False
-    transaction_time: str = ""
-    output: list[_File] = []
-    error: list[_File] = []
-    outcome: list[_File] = []  # version 4's name for `error`
-    link: list[_Link] = []
-
-    def __post_init__(self) -> None:
-        if not self.transaction_time:
-            raise ValueError("it has no transactionTime")
-
-
-class _Issue(Struct):
-    code: str = ""
-
-
-class _Outcome(Struct):
-    issue: list[_Issue] = []
 
 
 async def export(connection: Connection, work: Path, status_url: str | None = None) -> Export:
@@ -131,34 +99,43 @@ class _Job:
         return await self._kick_off(request)
 
     async def _kick_off(self, request: str) -> _State:
-        headers = {"Accept": FHIR_JSON, "Prefer": "respond-async"}
         while True:
-            state = self._save(_State(request, dt.datetime.now(dt.UTC)))
-            try:
-                async with self._requests.open("GET", request, headers) as reply:
-                    status, location = reply.status_code, reply.headers.get("Content-Location")
-            except UnsentError:
-                self._file.unlink()
-                raise
-            if status == 202 and location:
-                state.status_url = resolved(request, location)
-                return self._save(state)
-            if status not in (202, 502, 504):  # behind a gateway, the export may have begun
-                self._file.unlink()
-            wait = _asked_wait(reply)
-            if status != 429 or wait is None:
-                raise SweepError(f"the server did not start the export: HTTP {status}")
+            state = _State(request, dt.datetime.now(dt.UTC))
+            with _stop_put_off():
+                reply = await self._ask(state)
+            if state.status_url:
+                return state
+            wait = asked_wait(reply)
+            if reply.status_code != 429 or wait is None:
+                raise SweepError(f"the server did not start the export: HTTP {reply.status_code}")
             await pause(wait, 0)  # Oracle Health runs one export at a time
+
+    async def _ask(self, state: _State) -> httpx.Response:
+        """The state stays on disk unless it is certain that no export began."""
+        headers = {"Accept": FHIR_JSON, "Prefer": "respond-async"}
+        self._save(state)
+        try:
+            async with self._requests.open("GET", state.request, headers) as reply:
+                status, location = reply.status_code, reply.headers.get("Content-Location")
+        except UnsentError:
+            self._file.unlink()
+            raise
+        if status == 202 and location:
+            state.status_url = resolved(state.request, location)
+            self._save(state)
+        elif status not in (202, 502, 504):  # behind a gateway, the export may have begun
+            self._file.unlink()
+        return reply
 
     async def finish(self, state: _State) -> _State:
         url = state.status_url or ""
         if state.files is None:
             try:
-                state.files = await self._download(await self._manifest(url), state)
+                state.files = await self._download(await self._listing(url), state)
             except FatalError as error:
                 if error.status not in EXPIRED:
                     raise
-                state.files = await self._download(await self._manifest(url), state)
+                state.files = await self._download(await self._listing(url), state)
             self._save(state)
         if not state.freed:
             with suppress(EhrError):  # the server frees it anyway, in time
@@ -166,45 +143,14 @@ class _Job:
                     state.freed = True
         return self._save(state)
 
-    async def _manifest(self, url: str) -> list[_Manifest]:
-        """Its pages, once the server is done."""
-        pages: list[_Manifest] = []
-        seconds = 1.0
-        with tqdm(
-            desc="Exporting", bar_format="{desc} {elapsed}", disable=None, leave=False
-        ) as bar:
-            while len(pages) < MAX_MANIFEST_PAGES:
-                reply = await retried(partial(self._poll, url))
-                if reply.status_code != 200:
-                    progress = filter(str.isprintable, reply.headers.get("X-Progress", "")[:100])
-                    bar.set_description_str(f"Exporting {''.join(progress)}")
-                    await pause(_asked_wait(reply), seconds)
-                    seconds = min(2 * seconds, MAX_POLL_SECONDS)
-                    continue
-                try:
-                    pages.append(msgspec.json.decode(reply.content, type=_Manifest))
-                except DECODING_ERRORS as error:
-                    raise FatalError(f"the manifest cannot be read: {error}") from None
-                following = [it.url for it in pages[-1].link if it.relation == "next"]
-                if not following:
-                    return pages
-                url = resolved(url, following[0])
-        raise FatalError("the manifest's pages run in a loop")
-
-    async def _poll(self, url: str) -> httpx.Response:
-        async with self._requests.open("GET", url, {"Accept": "application/json"}) as reply:
-            await reply.aread()
-        status = reply.status_code
-        if status in (200, 202, 429):
-            return reply
-        error, codes = error_for(status, reply.headers.get("Retry-After")), _codes(reply.content)
-        # A gateway's page, or a token that was refused, says nothing of the export.
-        if status in (404, 410) or (codes and codes.isdisjoint(TRANSIENT) and status > 403):
+    async def _listing(self, url: str) -> list[Manifest]:
+        try:
+            return await manifest_at(self._requests, url)
+        except GoneError:
             clear(self._folder)
-            raise SweepError(f"the export failed or has expired ({error}); the next run asks anew")
-        raise TemporaryError(str(error), status) if codes & TRANSIENT and status < 500 else error
+            raise
 
-    async def _download(self, pages: list[_Manifest], state: _State) -> list[str]:
+    async def _download(self, pages: list[Manifest], state: _State) -> list[str]:
         listed = [
             (file, page.requires_access_token)
             for page in pages
@@ -246,20 +192,28 @@ class _Job:
                     file.write(chunk)
 
 
-def _name(number: int, file: _File) -> str:
+def _name(number: int, file: File) -> str:
     """The same when a manifest is read again, and its links are signed anew."""
     address = hashlib.sha256(file.url.partition("?")[0].encode()).hexdigest()[:8]
     return f"{file.type}.{number:05}.{address}.ndjson"
 
 
-def _asked_wait(reply: httpx.Response) -> float | None:
-    """Retry-After means the same on a 202 as on a 429."""
-    error = error_for(429, reply.headers.get("Retry-After"))
-    return error.retry_after if isinstance(error, TemporaryError) else None
+@contextmanager
+def _stop_put_off() -> Iterator[None]:
+    """Ctrl-C or a scheduler's SIGTERM acts when the block ends, or else when it is sent again."""
+    heard: list[int] = []
 
+    def hear(number: int, _frame: object) -> None:
+        heard.append(number)
+        signal.signal(number, before[number])
 
-def _codes(body: bytes) -> set[str]:
+    before: dict[int, Any] = {it: signal.getsignal(it) for it in (signal.SIGINT, signal.SIGTERM)}
+    for number in before:
+        signal.signal(number, hear)
     try:
-        return {it.code for it in msgspec.json.decode(body, type=_Outcome).issue}
-    except DECODING_ERRORS:
-        return set()
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        for number in heard:
+            signal.raise_signal(number)

@@ -15,33 +15,29 @@ from mappings.fhir.heads import Head
 from mappings.fhir.history import meaning_of_disease
 from mappings.fhir.index import Index
 from mappings.fhir.resources import DECODING_ERRORS, Concepts, Condition, each
-from mappings.terminology import Concept, Terminology
+from mappings.terminology import Concept, Terminology, meaning_of_words
 
 
 class Line(Head, gc=False):
     contained: Raw = Raw()
+    category: Raw = Raw()
+    type: Raw = Raw()
+    context: Raw = Raw()
 
 
 class _Context(Struct, gc=False):
     event: Raw = Raw()
 
 
-class _Report(Struct, gc=False):
-    category: Raw = Raw()
-    type: Raw = Raw()
-    context: _Context | None = None
-
-
 read_line = msgspec.json.Decoder(Line).decode
-_read_report = msgspec.json.Decoder(_Report).decode
+_read_context = msgspec.json.Decoder(_Context | None).decode
 _read_concepts = msgspec.json.Decoder(Concepts).decode
 
 
-def lead_filter(terminology: Terminology) -> Callable[[Line, bytes], bool]:
-    """A function of a line's head and the line."""
+def lead_filter(terminology: Terminology) -> Callable[[Line], bool]:
     could_show = judge_of(terminology)
 
-    def is_lead(head: Line, line: bytes) -> bool:
+    def is_lead(head: Line) -> bool:
         kind = head.resource_type
         if head.contained:
             return True
@@ -51,11 +47,11 @@ def lead_filter(terminology: Terminology) -> Callable[[Line, bytes], bool]:
         if kind not in ("DiagnosticReport", "DocumentReference"):
             return kind == "ImagingStudy"  # it shows none, but says what a report is of
         try:
-            report = _read_report(line)
+            context = _read_context(head.context) if head.context else None
         except DECODING_ERRORS:
             return True
-        events = report.context.event if report.context else b""
-        return could_show(kind, bytes(report.category), bytes(report.type), bytes(events))
+        events = context.event if context else b""
+        return could_show(kind, bytes(head.category), bytes(head.type), bytes(events))
 
     return is_lead
 
@@ -80,7 +76,9 @@ def _could_show(index: Index, kind: str, *elements: bytes) -> bool:
     if kind == "Observation":
         code, value = concepts
         return bool(
-            meaning("imaging_observations", *code, *value) or meaning("nodule_questions", *code)
+            meaning("imaging_observations", *code, *value)
+            or meaning("nodule_questions", *code)
+            or any(meaning_of_words("observation", it.name) == "nodule" for it in code)
         )
     if kind == "Condition":
         meanings = (meaning_of_disease(index, Condition(), it) for it in concepts[0])

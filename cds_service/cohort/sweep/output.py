@@ -10,9 +10,9 @@ from typing import Any, get_args
 import msgspec
 import xlsxwriter
 
+from cds_service.cohort.saving import published
 from cds_service.cohort.sweep.grouping import database, streamed
 from cds_service.cohort.sweep.results import Trouble
-from cds_service.cohort.sweep.work import written
 from mappings.tables.results import csv_line
 from mappings.worklist import Row
 
@@ -67,10 +67,7 @@ def write_problems(folder: Path, out: Path, troubles: Iterable[Trouble]) -> None
 
 
 def _publish(draft: Path, out: Path) -> None:
-    for left in out.parent.glob(".*.part"):  # by a sweep that was killed here
-        if left.name.startswith(f".{out.name}."):
-            left.unlink()
-    with draft.open("rb") as source, written(out, durable=True) as file:
+    with draft.open("rb") as source, published(out) as file:
         shutil.copyfileobj(source, file)
 
 

@@ -7,7 +7,7 @@ from typing import get_args
 import msgspec
 from msgspec import Struct
 
-from cds_service.cohort.sweep.work import save, written
+from cds_service.cohort.saving import save, written
 from mappings.worklist import Row, priority
 from scoring.care import day_in_words
 from scoring.chart import Chart, Problem, Topic
@@ -34,6 +34,7 @@ class Results(Struct):
     refused: int = 0
     unread_reports: int = 0
     incomplete: int = 0
+    withheld: int = 0
 
     def add(self, chart: Chart, rows: list[Row]) -> None:
         self.rows += rows
@@ -57,6 +58,7 @@ class Tally(Struct):
     incomplete: int
     refused: int
     unread_reports: int
+    withheld: int
     troubles: list[Trouble]
 
 
@@ -64,7 +66,8 @@ class Summary(Struct):
     """`lacking` names the resource types that are unknown. `bad_lines` cite the first few.
 
     With `lacks_findings`, one of those types can show a nodule.
-    `listed` counts the lines of the list of problems.
+    `listed` counts the lines of the list of problems, and `withheld` the charts that the site's
+    server was asked to complete, and did not.
     """
 
     taken: dt.datetime
@@ -79,7 +82,13 @@ class Summary(Struct):
     lacks_findings: bool = False
     bad_lines: list[str] = []
     listed: int = 0
+    withheld: int = 0
     unsent: int = 0
+
+    @property
+    def failed(self) -> bool:
+        """A type that the export lacks is unknown, but nothing of it was refused."""
+        return bool(self.refused or self.unread_reports or self.withheld or self.unsent)
 
     @property
     def partial(self) -> bool:
@@ -102,6 +111,7 @@ class Summary(Struct):
             "Lines or resources refused": self.refused,
             "Reports not read": self.unread_reports,
             "Charts not read in full": self.incomplete,
+            "Of those, charts that the server did not complete": self.withheld,
             "Patients whose write-back is still in the outbox": self.unsent,
         }
         return notes + [f"{name}: {count:,}." for name, count in counts.items() if count]
@@ -111,6 +121,7 @@ class Summary(Struct):
         self.incomplete += tally.incomplete
         self.refused += tally.refused
         self.unread_reports += tally.unread_reports
+        self.withheld += tally.withheld
         self.listed += len(tally.troubles)
         for state in tally.states:
             self.states[state] = self.states.get(state, 0) + 1
@@ -128,6 +139,7 @@ def save_results(folder: Path, number: int, results: Results) -> None:
         results.incomplete,
         results.refused,
         results.unread_reports,
+        results.withheld,
         results.troubles,
     )
     save(folder / f"{number}.json", tally)

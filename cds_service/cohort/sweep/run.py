@@ -18,13 +18,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from cds_service.cohort.executor import Executor, Lost
+from cds_service.cohort.saving import load, save
 from cds_service.cohort.sweep import charts, sift
 from cds_service.cohort.sweep.charts import Read, Reader, type_searched
 from cds_service.cohort.sweep.files import pieces_of
 from cds_service.cohort.sweep.grouping import batches
 from cds_service.cohort.sweep.results import Summary, Tally, Trouble
 from cds_service.cohort.sweep.sift import Sifted, Wanted
-from cds_service.cohort.sweep.work import SweepError, clear, load, save
+from cds_service.cohort.sweep.work import SweepError, clear
 from mappings.fhir.resources import TYPES
 from scoring.policy import Policy
 

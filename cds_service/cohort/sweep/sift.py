@@ -10,11 +10,12 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from cds_service.cohort.saving import save, written
 from cds_service.cohort.sweep.files import DamagedError, Piece, blocks
 from cds_service.cohort.sweep.leads import Line, judge_of, lead_filter, read_line
 from cds_service.cohort.sweep.plain import PlainReader
 from cds_service.cohort.sweep.spool import Keep, spool
-from cds_service.cohort.sweep.work import SweepError, save, written
+from cds_service.cohort.sweep.work import SweepError
 from mappings.fhir.resources import DECODING_ERRORS, TYPES, explain
 from mappings.terminology import Terminology
 
@@ -70,7 +71,7 @@ def find_leads(folder: Path, terminology: Terminology, job: tuple[int, Piece]) -
                     owners = block.patients
                     types[block.kind] += len(lines)
                     for at in block.leads:
-                        _keep_lead(sifted, sifted.lines + at + 1, lines[at], keep)
+                        _keep_lead(sifted, sifted.lines + at + 1, owners[at], lines[at], keep)
                 else:
                     kinds, owners = _sift(lines, is_lead, sifted, keep)
                     types.update(kinds)
@@ -83,7 +84,7 @@ def find_leads(folder: Path, terminology: Terminology, job: tuple[int, Piece]) -
 
 
 def _sift(
-    lines: list[bytes], is_lead: Callable[[Line, bytes], bool], sifted: Sifted, keep: Keep
+    lines: list[bytes], is_lead: Callable[[Line], bool], sifted: Sifted, keep: Keep
 ) -> tuple[list[str], list[str]]:
     """The type of each resource, and for each line its patient, or else its `Type/id`."""
     kinds: list[str] = []
@@ -99,9 +100,9 @@ def _sift(
             owners.append("")
             _note_other(sifted, sifted.lines + len(owners), line, kind)
             continue
-        owners.append(head.owner() or f"{kind}/{head.id}")
-        if is_lead(head, line):
-            _keep_lead(sifted, sifted.lines + len(owners), line, keep)
+        owners.append((patient := head.owner()) or f"{kind}/{head.id}")
+        if is_lead(head):
+            _keep_lead(sifted, sifted.lines + len(owners), patient, line, keep)
     return kinds, owners
 
 
@@ -128,8 +129,7 @@ def _note_other(sifted: Sifted, number: int, line: bytes, kind: str) -> None:
             sifted.refuse(number, "is the server's report of an error in the export")
 
 
-def _keep_lead(sifted: Sifted, number: int, line: bytes, keep: Keep) -> None:
-    patient = read_line(line).owner()
+def _keep_lead(sifted: Sifted, number: int, patient: str | None, line: bytes, keep: Keep) -> None:
     if not patient:
         sifted.refuse(number, "could show a nodule, and names no patient")
     elif len(patient) > MAX_ID_CHARS or not patient.isprintable():

@@ -134,6 +134,8 @@ class _Patients:
                 if live:
                     read, swept = live, await self._record(live, live=True)
             results.add(read.chart, swept.rows)
+            is_whole = read.care.complete and not read.chart.unread
+            results.withheld += bool(self._connection) and not is_whole
         except LedgerUnavailableError:
             raise
         except Exception as error:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 
-from cds_service.cohort.sweep.work import written
+from cds_service.cohort.saving import written
 
 # Lines wait in memory, so that those of one patient lie together and take one row of the index.
 HELD_BYTES = 16 * 2**20

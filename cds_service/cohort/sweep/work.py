@@ -1,17 +1,11 @@
-"""The folder that holds a sweep's work, which is patient data. A file there is whole or absent."""
+"""The folder that holds a sweep's work, which is patient data."""
 
 import fcntl
-import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, TypeVar
 
-import msgspec
-
-T = TypeVar("T")
 _LOCK = "nodule-cds-sweep.lock"
 
 
@@ -46,32 +40,3 @@ def clear(folder: Path, *, keep: str = "") -> None:
             shutil.rmtree(path)
         elif path.name not in (_LOCK, keep):
             path.unlink()
-
-
-@contextmanager
-def written(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
-    """A private file that takes its name only once it is complete.
-
-    Only a `durable` one is sure to outlast a power cut. Waiting for the disk takes some 10 ms
-    a file, so a sweep's steps do not, and are made again after the machine has restarted.
-    """
-    descriptor, name = tempfile.mkstemp(".part", f".{path.name}.", path.parent)
-    try:
-        with os.fdopen(descriptor, "wb", 2**18) as file:
-            yield file
-            if durable:
-                file.flush()
-                os.fsync(descriptor)
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)
-
-
-def save(path: Path, value: T, *, durable: bool = False) -> T:
-    with written(path, durable=durable) as file:
-        file.write(msgspec.json.encode(value))
-    return value
-
-
-def load(path: Path, kind: type[T]) -> T | None:
-    return msgspec.json.decode(path.read_bytes(), type=kind) if path.exists() else None

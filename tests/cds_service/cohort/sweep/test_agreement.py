@@ -26,6 +26,7 @@ from scoring.policy import Policy
 from tests import charts
 from tests.cds_service.cohort.sweep.sweeping import DAY, named, sweep, write_export
 from tests.cds_service.hooks.clinic import BASE, START, open_clinic
+from tests.cds_service.hooks.records import dictated, smoker
 from tests.cds_service.hooks.test_scenarios import SCENARIOS
 
 
@@ -77,6 +78,14 @@ async def test_every_demo_and_scenario_patient_gets_what_the_hook_gives(
 
 def _key(row):
     return row["patient"], row["nodule"]
+
+
+def test_a_report_that_only_its_study_shows_to_be_of_a_scan_is_read(tmp_path):
+    study, report = dictated(-10, "FINDINGS: A 12 mm solid nodule in the right upper lobe.")
+    report |= {"code": charts.concept("urn:north", "4711"), "category": []}
+    report["imagingStudy"] = [{"reference": f"ImagingStudy/{study['id']}"}]
+    folder = write_export(tmp_path / "export", [*smoker(), study, report])
+    assert sweep(tmp_path, folder).row["description"] == "12 mm solid RUL nodule"
 
 
 LOCAL = [

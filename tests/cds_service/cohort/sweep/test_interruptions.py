@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+import pytest
 from distributed import Client, LocalCluster
 
 from cds_service.cohort.sweep import files, grouping
@@ -60,6 +61,20 @@ def test_a_sweep_killed_in_each_phase_resumes_with_one_export_and_no_duplicate(t
     kinds = kinds_in_ledger(tmp_path)
     assert (kinds["assessment"], kinds["access"], len(ehr.all("RiskAssessment"))) == (6, 6, 12)
     assert not (tmp_path / "list.ndjson.work").exists()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_sweep_told_to_stop_first_hears_whether_its_export_began(tmp_path, ehr, stop):
+    ehr.add(*charts.lions_prey_patient("p1", TODAY))
+    out, config = tmp_path / "list.ndjson", write_config(tmp_path, ehr)
+    stall = ehr.stall(r"\$export")
+    with running("north", "--config", config, "--out", out) as process:
+        wait_for(lambda: ehr.count(r"\$export"), "the request", 120)
+        process.send_signal(stop)
+        stall.release()
+        process.communicate()
+    assert (process.returncode in (2, -stop), out.exists()) == (True, False)
+    assert (at_site(tmp_path, ehr).row["patient"], ehr.exports) == ("p1", 1)
 
 
 class KilledError(Exception):

@@ -153,6 +153,15 @@ def test_what_oracle_health_cannot_export_is_searched_for(tmp_path, ehr):
     assert facts["family_lung_cancer"].value is True
 
 
+@pytest.mark.parametrize("kind", ["FamilyMemberHistory", "ServiceRequest"])
+def test_a_search_that_fails_is_no_success(tmp_path, ehr, kind):
+    ehr.add(*PAPER)
+    ehr.fail(f"GET {kind}", 500)
+    swept = at_site(tmp_path, ehr, bulk=f'lacks = ["{kind}"]')
+    assert (swept.status, swept.rows[0]["complete"]) == (1, False)
+    assert "the server did not complete: 1." in swept.said
+
+
 def test_after_an_error_in_the_export_a_known_nodules_chart_is_read_afresh(tmp_path, ehr):
     ehr.add(*PAPER)
     ehr.outcomes = [ERROR]
