@@ -8,12 +8,14 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from tests.rigs.extras import need_imaging
 from tests.rigs.servers import NODULE_CDS, free_port
 
 TUTORIAL = Path(__file__).parents[2] / "docs/imaging-tutorial.md"
 
 
 def test_the_tutorial_ends_in_a_card_with_the_score_that_assess_gave(tmp_path):
+    need_imaging()
     script = "".join(re.findall(r"```sh\n(.*?)```", TUTORIAL.read_text("utf-8"), re.DOTALL))
     path = f"{NODULE_CDS.parent}{os.pathsep}{os.environ['PATH']}"
 

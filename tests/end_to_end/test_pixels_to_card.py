@@ -9,6 +9,9 @@ from pathlib import Path
 import httpx
 import pytest
 from click.testing import CliRunner
+
+pytest.importorskip("radiomics", reason="needs the extra `imaging`, and so a C compiler")
+
 from pydicom.sr.codedict import codes
 from radiomics.featureextractor import RadiomicsFeatureExtractor
 
