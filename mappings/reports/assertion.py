@@ -68,6 +68,8 @@ def stance_on_subject(terms: list[Term], subject: Term) -> Stance:
     after = terms[index + 1 : index + 7]
     if is_answered_no(subject, after) or (_is_absent(subject, after) and _is_any(terms, subject)):
         return "denied"
+    if _was_the_reason(terms[:index]):
+        return "denied"
     start = _governing_cue(terms, index)
     if (
         start is not None
@@ -118,6 +120,14 @@ def _was_removed(lead: list[Term]) -> bool:
     """True in "status post lobectomy for a 2 cm carcinoma"."""
     is_plain = not first(lead, "joint") and not first(lead, "new")
     return lead[0].value == "past" and is_plain and bool(first(lead, "surgery"))
+
+
+def _was_the_reason(lead: list[Term]) -> bool:
+    """True in "previous lobectomy for a 2 cm carcinoma"."""
+    reason = first(lead, "reason")
+    if reason is None or not first(lead[:1], "time", "against"):
+        return False
+    return not any(it.kind in ("joint", "new", "advice", "aim", "lesion", "verb") for it in lead)
 
 
 def _is_presupposed(terms: list[Term], cue: int, index: int) -> bool:

@@ -4,13 +4,14 @@ from mappings.reports.assertion import stance_on_sign
 from mappings.reports.mentions import Mention
 from mappings.reports.signs import one_of, read_solid_part, signs_of
 from mappings.reports.sites import lobes_of
-from mappings.reports.sizes import DIAMETERS, sizes_of
+from mappings.reports.sizes import DIAMETERS, make_sizes_earlier, sizes_of
 from mappings.reports.terms import Term, first
 from scoring.facts import Fact, Facts, Source, between, unknown
-from scoring.vocabulary import INPUTS, SIZE
+from scoring.vocabulary import INPUTS
 
 SEVERAL = (2, 10)
 MANY = (10, 200)
+MAY_BE_NO_NODULE = "It may not be a lung nodule"
 
 
 def facts_of(mention: Mention, source: Source) -> Facts:
@@ -22,13 +23,12 @@ def facts_of(mention: Mention, source: Source) -> Facts:
     if mention.is_plural:
         facts["nodule_count"] = _count(mention.terms, source)
     if "resolved" in facts and facts["resolved"].value is not False:
-        for name in facts.keys() & SIZE.keys():  # what is not seen has only an earlier size
-            facts.setdefault(f"prior_{name}", facts.pop(name))
+        make_sizes_earlier(facts)
     if _is_doubtful(mention):
         for name in DIAMETERS:
             if (size := facts.get(name)) and size.value:
                 ends = (INPUTS[name].limits[0], size.value)
-                facts[name] = unknown(source, within=ends, note="It may not be a lung nodule")
+                facts[name] = unknown(source, within=ends, note=MAY_BE_NO_NODULE)
     return facts
 
 

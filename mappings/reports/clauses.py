@@ -37,7 +37,10 @@ def _subjects(terms: list[Term]) -> list[int]:
             if term.kind == "organ":
                 is_subject = _organ_stands_alone(terms, start, index, before)
             else:
-                is_subject = not _is_aside(terms[start:index], term, before)
+                is_subject = not (
+                    _is_aside(terms[start:index], term, before)
+                    or (subjects == [0] and _is_the_labels_own(terms, index))
+                )
             if is_subject:
                 subjects.append(index)
                 start = index
@@ -57,12 +60,23 @@ def _organ_stands_alone(terms: list[Term], start: int, index: int, before: Term 
         term is before or term.kind in ("preposition", "relation") for term in terms[start:index]
     ):
         return False
+    if before and _is_an_address(terms, start, index):
+        return False
     for term in terms[index + 1 : index + 12]:
         if term.kind in ("lesion", "other"):
             return False
         if term.kind == "joint" and term.value != "or":
             break
     return True
+
+
+def _is_an_address(terms: list[Term], start: int, index: int) -> bool:
+    """True for the organ in "nodule, left adrenal gland", where nothing else places the nodule."""
+    if terms[index].value != "nodular" or [it.kind for it in terms[start + 1 : index]] != ["side"]:
+        return False
+    is_placed = any(it.kind in ("lobe", "zone", "side", "lung") for it in terms[:start])
+    is_last = terms[index].end == terms[-1].end or terms[index + 1].value == "comma"
+    return terms[start].value == "comma" and is_last and not is_placed
 
 
 def _is_aside(phrase: list[Term], noun: Term, before: Term | None) -> bool:
@@ -83,6 +97,12 @@ def _is_aside(phrase: list[Term], noun: Term, before: Term | None) -> bool:
         return True  # "nodule or opacity", "Nodule 1: solid nodule"
     refers_back = first(own, "article", "definite", "this") and not first(own, "joint", "example")
     return bool(refers_back) and not any(term.kind in ("lobe", "side", "size") for term in own)
+
+
+def _is_the_labels_own(terms: list[Term], index: int) -> bool:
+    """True for the second noun of "Nodule 2: LLL, typical PFN, 5 mm"."""
+    is_label = terms[0].value == terms[index].value == "nodule" and terms[1].value == "colon"
+    return is_label and all(it.kind in ("lobe", "joint", "lung") for it in terms[1:index])
 
 
 def _introduces(phrase: list[Term], noun: Term) -> bool:

@@ -1,16 +1,12 @@
 """What a report says of the exam and of the lungs as a whole."""
 
-from collections.abc import Callable
-
 from mappings.reports import advice
 from mappings.reports.assertion import stance_on_subject
 from mappings.reports.sections import PREAMBLE, Section
-from mappings.reports.sentences import Sentence
+from mappings.reports.sentences import Cite, Sentence
 from mappings.reports.terms import Term, first
-from mappings.reports.titles import titles_of
+from mappings.reports.titles import names_another_part, titles_of
 from scoring.facts import Fact, Facts, Source, recorded, unknown
-
-Cite = Callable[[Sentence], Source]
 
 _STEP = ("action", "months")
 
@@ -86,7 +82,7 @@ def _coverage(sections: list[Section], titles: list[Sentence], cite: Cite) -> Fa
     ]
     if any(first(it.terms, "exam", "chest", "screening") for it in titles or technique):
         return {}
-    evidence = [it for it in titles if first(it.terms, "organ") and not first(it.terms, "lung")]
+    evidence = [it for it in titles if names_another_part(it)]
     for section in sections:
         evidence += section.sentences[:1] if section.kind == "lung_part" else []
         evidence += [

@@ -12,8 +12,17 @@ from mappings.reports.merging import (
     merge,
 )
 from mappings.reports.repeats import article_of, repeated
-from mappings.reports.restating import is_update, restating, updating, worrying
+from mappings.reports.restating import (
+    denies_the_recalled,
+    is_a_sequel,
+    is_update,
+    restating,
+    updating,
+    withdraw,
+    worrying,
+)
 from mappings.reports.sections import Section
+from mappings.reports.sentences import Cite
 from mappings.reports.terms import first
 from scoring.facts import Facts, value_of
 
@@ -21,11 +30,13 @@ from scoring.facts import Facts, value_of
 class Lesions:
     """Takes the mentions of the findings, then those of the impression, then of the addenda."""
 
-    def __init__(self) -> None:
+    def __init__(self, cite: Cite) -> None:
+        self._cite = cite
         self.all: list[Lesion] = []
         self._section: Section | None = None
         self._subjects: list[Lesion] = []  # what "it" or "these" would mean now
         self._group: Lesion | None = None  # the group whose members may follow
+        self._unsized: Lesion | None = None  # an opacity that counts once it has a size and a place
         self._lists_lesions = False  # whether a bare "RUL: 5 mm" would be a lesion now
         self._sizes_elsewhere: set[float] = set()
         self._nouns_elsewhere: set[str] = set()
@@ -34,15 +45,23 @@ class Lesions:
         if section is not self._section:
             self._section, self._subjects = section, []
             self._group = self._group if section.site == "lung" else None
+        if self._subjects and denies_the_recalled(self._subjects[-1], mention):
+            withdraw(self._subjects[-1], self._cite(mention.sentence))
         if mention.site == "elsewhere":
             self._leave_the_lung(mention)
         elif mention.stance == "denied":
             self._deny(mention, facts, section)
-        elif mention.noun:
+        elif mention.noun and not self._follows_up(mention, facts):
             self._lists_lesions = True
             self._name(mention, facts, section)
         else:
             self._go_on(mention, facts, section)
+
+    def _follows_up(self, mention: Mention, facts: Facts) -> bool:
+        """True for "the nodule has grown to 15 mm", straight after a sentence on one nodule."""
+        if len(self._subjects) != 1 or self._shares_sentence(mention):
+            return False
+        return not self._subjects[0].mention.is_plural and is_a_sequel(mention, facts)
 
     def _leave_the_lung(self, mention: Mention) -> None:
         """A passing "with atelectasis" or "no effusion" does not change the subject."""
@@ -93,6 +112,7 @@ class Lesions:
                         updating(lesion, mention, facts),
                         overrides=amends or is_update(lesion, mention, facts),
                     )
+                    self._admit(lesion)
 
     def _is_an_item(self, mention: Mention, facts: Facts) -> bool:
         if not self._subjects or first(mention.terms, "article", "another"):
@@ -106,8 +126,9 @@ class Lesions:
 
     def _name(self, mention: Mention, facts: Facts, section: Section) -> None:
         last = self._subjects[-1] if self._subjects else None
-        if last and "lobe" in last.facts and first(mention.terms, "same_lobe"):
-            facts.setdefault("lobe", last.facts["lobe"])
+        named = last or (self.all[-1] if len(self.all) == 1 else None)
+        if named and "lobe" in named.facts and first(mention.terms, "same_lobe"):
+            facts.setdefault("lobe", named.facts["lobe"])
         is_sample = mention.is_plural and first(mention.terms[:1], "joint", "example")
         if is_sample and self._group and not is_sized(facts) and "lobe" not in facts:
             return  # "representative nodules" are those of the group just named
@@ -122,14 +143,23 @@ class Lesions:
                 overrides=section.kind == "addendum",
             )
             lesion.section = lesion.section if mention.is_plural else section
+            self._admit(lesion)
         elif self._is_a_lesion(mention, facts):
             lesion = Lesion(facts, mention, section)
             if not (self._group and join(self._group, lesion)) and mention.is_plural:
                 self._group = lesion
             if not self._is_about_the_known(mention, facts):
                 self.all.append(lesion)
+        elif _awaits_a_size(mention):
+            lesion = self._unsized = Lesion(facts, mention, section)
         earlier = self._subjects if self._shares_sentence(mention) else []
         self._subjects = [*earlier, lesion] if lesion else earlier
+
+    def _admit(self, lesion: Lesion) -> None:
+        is_placed = "lobe" in lesion.facts or lesion.mention.site == "lung"
+        if lesion is self._unsized and is_sized(lesion.facts) and is_placed:
+            self.all.append(lesion)
+            self._unsized = None
 
     def _is_about_the_known(self, mention: Mention, facts: Facts) -> bool:
         """True for "some of the nodules are stable", once nodules have been described."""
@@ -152,3 +182,9 @@ class Lesions:
             )
             return bool(is_marked or (first(mention.terms, "discrete") and "lobe" in facts))
         return mention.noun != "opacities"
+
+
+def _awaits_a_size(mention: Mention) -> bool:
+    """True for "an opacity in the lingula", which "it measures 16 mm" would make a lesion."""
+    is_plain = mention.stance == "stated" and not first(mention.terms, "other")
+    return mention.noun in ("opacity", "mass") and is_plain

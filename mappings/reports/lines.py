@@ -75,7 +75,7 @@ def _is_unfinished(line: str) -> bool:
 
 
 def _is_a_tail(line: str) -> bool:
-    return line[0].islower() or line.partition(" ")[0].lower() in _TAILS
+    return line[0].islower() or line.partition(" ")[0].rstrip(".,;)").lower() in _TAILS
 
 
 def _is_full(before: str, line: str, width: int) -> bool:

@@ -26,6 +26,7 @@ def items_of(mention: Mention) -> list[Mention]:
     start, end = sizes[0].term.at, sizes[-1].term.at
     has_another = any(it.value == "another" and start < it.at < end for it in mention.terms)
     is_pair = [it.value for it in mention.terms if start < it.at < end] == ["and"]
+    is_pair = is_pair and not first(mention.terms, "measure", "plane")
     if not (mention.is_plural or len(lobes) > 1 or has_another or is_pair):
         return [mention]
     if len(lobes) == len(sizes) and (lobes[-1].at < start or lobes[0].at > end):

@@ -1,7 +1,7 @@
 """The numbers of a lesion's clause, in order, each with its part and its exam."""
 
 from mappings.reports.cues import Measurement, bound_of, cues_before
-from mappings.reports.parts import is_mean_of, part_of
+from mappings.reports.parts import find_solid_parts, is_mean_of, part_of
 from mappings.reports.quantities import Size
 from mappings.reports.terms import Term, first
 from mappings.reports.timing import (
@@ -47,6 +47,8 @@ def measurements_of(terms: list[Term], *, follows_size: bool = False) -> list[Me
         ]
         if last:
             _revise(found, before, after, terms[max(0, index - _MOST_TERMS) : index])
+    if len(found) > 1:
+        find_solid_parts(found, terms)
     return found
 
 

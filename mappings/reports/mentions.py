@@ -8,16 +8,17 @@ from mappings.reports.assertion import Stance, is_explained_away, stance_on_subj
 from mappings.reports.boilerplate import heads_a_band, quotes_a_rule
 from mappings.reports.clauses import clauses_of
 from mappings.reports.cues import Measurement
+from mappings.reports.forms import Form, parts_by_lobe
+from mappings.reports.gist import OF_THE_LUNG, goes_on, is_plain_denial, is_renamed, is_skipped
 from mappings.reports.measurements import measurements_of
 from mappings.reports.sections import Section
 from mappings.reports.sentences import Sentence
 from mappings.reports.sharing import Clause
 from mappings.reports.sites import PLACES, site_of
-from mappings.reports.terms import Term, first, has_strange_word
+from mappings.reports.terms import Term, first
 
 _PLURALS = ("nodules", "masses", "opacities")
-# Signs that nothing but a nodule has.
-_NODULE_SIGNS = ("spiculated", "lobulated", "vacuole", "pleural_indentation")
+_ANOTHER = Term("article", "another", -1, -1)
 _NOT_A_THING = ("anatomy", "negation", "calcification", "nothing")
 
 
@@ -38,25 +39,35 @@ class Mention(Struct, gc=False):
 
 
 def mentions_of(section: Section) -> Iterator[Mention]:
+    for part in parts_by_lobe(section):
+        yield from _mentions_in(part)
+
+
+def _mentions_in(section: Section) -> Iterator[Mention]:
     context = section.site  # the site that was named last
     is_open = False  # whether a lung lesion was, so that the next sentence may go on about it
     kinds: set[str] = set()
+    form = Form()
     for sentence in section.sentences:
+        if form.starts_again(sentence) and is_open:
+            sizes = measurements_of(sentence.terms)
+            yield Mention("nodule", "lung", "stated", [_ANOTHER, *sentence.terms], sizes, sentence)
+            continue
         was_normal = context == "nodular" and "normal" in kinds and "lesion" not in kinds
         if (sentence.is_item or was_normal) and not section.site:
             context = ""
         kinds = sentence.kinds
         names_a_thing = "lesion" in kinds or "size" in kinds
-        if section.is_other_organ and kinds.isdisjoint(("lung", "lobe")) and not is_open:
+        if section.is_other_organ and kinds.isdisjoint(OF_THE_LUNG) and not is_open:
             if names_a_thing:
                 yield Mention("", "elsewhere", "stated", sentence.terms, [], sentence)
             continue
         if not is_open and not names_a_thing:
             context = _last_site(sentence, section) or context
-        if not names_a_thing and _is_skipped(sentence, section, is_open=is_open):
+        if not names_a_thing and is_skipped(sentence, section, is_open=is_open):
             continue
         is_listed, is_open = is_open and sentence.is_item, False
-        if section.kind != "addendum" and _is_plain_denial(sentence):
+        if section.kind != "addendum" and is_plain_denial(sentence):
             context = _last_site(sentence, section) or context
             yield Mention("nodule", "lung", "denied", [], [], sentence)
             continue
@@ -76,28 +87,11 @@ def _last_site(sentence: Sentence, section: Section) -> str:
     return section.site or site_of(Clause(None, sentence.terms))
 
 
-def _is_plain_denial(sentence: Sentence) -> bool:
-    """Most sentences that name a lesion are like "No nodules or masses", and need no more work."""
-    if "lesion" not in sentence.kinds or sentence.terms[0].kind != "negation":
-        return False
-    return sentence.kinds.isdisjoint(("size", "article", "lobe", "count", "verb")) and not first(
-        sentence.terms, "joint", "clause", "with"
-    )
-
-
-def _is_skipped(sentence: Sentence, section: Section, *, is_open: bool) -> bool:
-    """Of a sentence with no lesion or size. A template's "Contour: bumpy" ends no nodule."""
-    if not is_open:
-        return section.kind != "addendum" and not sentence.text.endswith(":")
-    is_field = sentence.opens_line and ": " in sentence.text
-    return is_field and sentence.kinds.isdisjoint(("other", "organ")) and not _goes_on(sentence)
-
-
 def _without_subject(sentence: Sentence, section: Section, *, is_listed: bool) -> Mention:
     """A thing with a size and a lobe, under a name that we do not know, may be a nodule."""
     terms, kinds = sentence.terms, sentence.kinds
     is_thing = {"size", "lobe"} <= kinds and kinds.isdisjoint(_NOT_A_THING)
-    if (is_thing and is_listed) or _goes_on(sentence):
+    if (is_thing and is_listed) or (goes_on(sentence) and not (is_thing and is_renamed(sentence))):
         sizes = measurements_of(terms, follows_size=True)
         return Mention("", "lung", "stated", terms, sizes, sentence)
     if is_thing and not section.is_other_organ:
@@ -119,11 +113,16 @@ def _mention(
         return Mention("opacity", "lung", "doubted", terms, measurements_of(terms), sentence)
     if "lesser_image" in sentence.kinds and is_explained_away(terms, sentence.terms):
         return Mention("", "elsewhere", "denied", terms, [], sentence)
-    is_plain = sentence.kinds.isdisjoint(("negation", "doubt", "number", "absence"))
+    is_plain = sentence.kinds.isdisjoint(("negation", "doubt", "number", "absence", "reason"))
     stance = "stated" if is_plain else stance_on_subject(sentence.terms, subject)
     if section.site == "lung" and "region" in sentence.kinds and own_site == "other":
         own_site = "lung" if first(terms, "region") else own_site
+    if "hilum" in sentence.kinds and subject.value == "mass" and _is_hilar(terms, own_site):
+        own_site = "lung"
+        stance = "doubted" if stance == "stated" and not first(terms, "lobe") else stance
     site = _site(subject, own_site, context, section.site)
+    if site == "unstated" and subject.value == "mass" and first(terms, "exam", "chest"):
+        site, stance = "lung", "doubted" if stance == "stated" else stance
     if site == "elsewhere":
         return Mention("", site, stance, terms, [], sentence)
     if not any(it.kind == "side" or (it.kind == "lobe" and " " not in it.value) for it in terms):
@@ -135,6 +134,16 @@ def _mention(
     return Mention(subject.value, site, stance, terms, sizes, sentence, subject.value in _PLURALS)
 
 
+def _is_hilar(terms: list[Term], own_site: str) -> bool:
+    """True for "hilar mass" and "mass in the hilum", and not for "lung mass near the hilum"."""
+    hilum = first(terms, "hilum")
+    if hilum is None:
+        return False
+    if any(it.kind == "lesion" and it.at == hilum.at for it in terms):
+        return True
+    return own_site == "central" and sum(it.kind == "organ" for it in terms) == 1
+
+
 def _is_like_a_nodule(terms: list[Term], sentence: Sentence) -> bool:
     if "lobe" not in sentence.kinds and "zone" not in sentence.kinds:
         return False
@@ -142,28 +151,6 @@ def _is_like_a_nodule(terms: list[Term], sentence: Sentence) -> bool:
         return False
     is_a_part = "lesion" in sentence.kinds and first(terms[:1], "joint", "with")
     return bool(first(terms, "size")) and not (is_a_part or first(terms, "negation"))
-
-
-def _goes_on(sentence: Sentence) -> bool:
-    """A sentence with no subject that we know may have one that we do not know."""
-    terms = sentence.terms
-    if not terms:
-        return False
-    opens_with_it = terms[0].at == 0 and terms[0].value in ("this", "these")
-    is_of_nodule = any(
-        it.kind in _NODULE_SIGNS
-        or (it.kind, it.value) in (("measure", "solid"), ("joint", "example"))
-        for it in terms
-    )
-    if opens_with_it or is_of_nodule:
-        return True
-    # A place of its own makes "ground glass in both lungs" a finding of its own.
-    is_placed = any(it.kind in PLACES for it in terms)
-    if is_placed and not (
-        first(terms, "size") or first(terms, "joint", "colon") or first(terms, "correction")
-    ):
-        return False
-    return not has_strange_word(sentence.text, terms)
 
 
 def _opening_place(terms: list[Term]) -> list[Term]:

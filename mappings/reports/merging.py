@@ -1,5 +1,6 @@
 """Two descriptions of a lesion: whether they agree, and what they say together."""
 
+from mappings.reports.attributes import MAY_BE_NO_NODULE
 from mappings.reports.signs import UNLIKE_A_NODE, one_of
 from mappings.reports.sizes import DIAMETERS
 from scoring.facts import Fact, Facts, ends_of, unknown, value_of
@@ -88,7 +89,9 @@ def _sizes(known: Facts, facts: Facts, *, overrides: bool) -> Facts:
         return new | old
     if agree_on_size(old, new):
         is_fuller = "short_axis_mm" in new and "short_axis_mm" not in old
-        is_exact = any(it.value for it in new.values()) and not ends_of(old.get("long_axis_mm"))
+        long = old.get("long_axis_mm")
+        is_open = not ends_of(long) or (long and long.note == MAY_BE_NO_NODULE)
+        is_exact = is_open and any(it.value for it in new.values())
         is_lone_mean = "long_axis_mm" not in old and "short_axis_mm" not in new
         if is_lone_mean:
             return old

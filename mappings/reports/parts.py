@@ -67,7 +67,7 @@ def _is_offset(term: Term, after: list[Term]) -> bool:
     offset = first(after[:3], "offset")
     if offset is None or offset.at != term.end:
         return False
-    if not first(after[:3], "time", "against"):
+    if not any(it.at == offset.at for it in after[:3] if it.value == "against"):
         return True
     rest = [it for it in after if it.at >= offset.end]
     return bool(rest) and not any(it.kind in ("time", "date") for it in rest[:2])
@@ -86,3 +86,22 @@ def _part_of_number(
     stated = first(nearest(before)[:2], "measure", "stated")
     is_size = stated and term.at - stated.end <= 1 and ends_phrase(after[:1])
     return "whole" if is_size and last is None and when == "now" else None
+
+
+def find_solid_parts(found: list[Measurement], terms: list[Term]) -> None:
+    """Two wordings in which only the whole clause shows which size is the solid part's."""
+    noun = first(terms, "lesion", "nodule", "mass", "opacity")
+    if noun is None or any(it.term.kind != "size" for it in found):
+        return
+    own, *rest = found
+    lead = [it.value for it in terms if it.at < own.term.at and it.kind != "preposition"]
+    if lead[-2:] == ["solid", "definite"] and own.part == "solid" and own.term.at < noun.at:
+        own.part = "whole"  # "the solid part of the 17 mm nodule has grown from 4 to 7 mm"
+        for size in rest:
+            size.part = "solid"
+    elif len(rest) == 1 and own.part == "whole" and first(terms, "composition", "part-solid"):
+        core = rest[0].term  # "part-solid nodule, 15 mm in all, 6 mm solid"
+        after = [it for it in terms if it.at >= core.end]
+        is_named = first(after[:1], "composition", "solid") and ends_phrase(after[1:2])
+        if is_named and core.value.mm < own.term.value.mm:
+            rest[0].part = "solid"

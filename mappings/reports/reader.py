@@ -8,7 +8,8 @@ from mappings.reports.attributes import facts_of
 from mappings.reports.comparison import add_interval
 from mappings.reports.dates import dates_in
 from mappings.reports.documents import PICTURE
-from mappings.reports.exam import Cite, exam_facts_of, patient_facts_of
+from mappings.reports.exam import exam_facts_of, patient_facts_of
+from mappings.reports.gist import may_name_a_lesion
 from mappings.reports.groups import without_listed_groups
 from mappings.reports.language import is_english
 from mappings.reports.lesions import Lesions
@@ -16,8 +17,9 @@ from mappings.reports.lists import items_of
 from mappings.reports.mentions import mentions_of
 from mappings.reports.merging import consistent
 from mappings.reports.sections import PREAMBLE, Section, sections_of
-from mappings.reports.sentences import Sentence, sentences_of
+from mappings.reports.sentences import Cite, Sentence, sentences_of
 from mappings.reports.terms import terms_of
+from mappings.reports.titles import is_blind_to_lungs
 from scoring.facts import Facts, Source, unknown
 
 MOST_CHARACTERS = 100_000
@@ -55,6 +57,8 @@ def read_report(text: str, source: Source) -> Reading:
     nodules = _nodules(sections, cite)
     if nodules is None:
         return Reading(unread=f"The report describes over {MOST_LESIONS} lesions", date=date)
+    if nodules and is_blind_to_lungs(sections):
+        nodules = ()
     comparison = _comparison(sections, cite) if nodules else None
     for facts in nodules:
         add_interval(facts, date, comparison)
@@ -85,9 +89,12 @@ def _parse(section: Section) -> bool:
 
 
 def _nodules(sections: list[Section], cite: Cite) -> tuple[Facts, ...] | None:
-    lesions = Lesions()
+    sections = [it for it in sections if it.kind not in PREAMBLE]
+    if not any(map(may_name_a_lesion, sections)):
+        return ()
+    lesions = Lesions(cite)
     for section in sorted(sections, key=lambda it: _ORDER.get(it.kind, 0)):
-        for whole in mentions_of(section) if section.kind not in PREAMBLE else ():
+        for whole in mentions_of(section):
             for mention in items_of(whole):
                 is_withdrawal = mention.stance == "denied" and section.kind == "addendum"
                 is_read = mention.site != "elsewhere" and (

@@ -1,5 +1,7 @@
 """What a later mention adds to a lesion that is already known."""
 
+from itertools import pairwise
+
 from mappings.reports.groups import Lesion
 from mappings.reports.mentions import Mention
 from mappings.reports.merging import (
@@ -8,15 +10,47 @@ from mappings.reports.merging import (
     largest_mm,
 )
 from mappings.reports.repeats import article_of
-from mappings.reports.sizes import DIAMETERS
+from mappings.reports.sizes import DIAMETERS, make_sizes_earlier
 from mappings.reports.terms import first
-from scoring.facts import Facts, value_of
+from scoring.facts import Facts, Source, unknown, value_of
 
 _SMALL_MM = 10  # "stable small nodules" says nothing of one this large
 _WORRYING = (("reported_change", "larger"), ("new", True), ("spiculated", True))
 
 
+def is_a_sequel(mention: Mention, facts: Facts) -> bool:
+    """True for "the nodule has grown to 15 mm", which can only be the last one named."""
+    if "lobe" in facts or "prior_long_axis_mm" in facts or mention.is_plural or not is_sized(facts):
+        return False
+    is_bare = any(
+        one.value == "definite" and two.kind == "lesion" and one.end == two.at
+        for one, two in pairwise(mention.terms)
+    )
+    has_changed = value_of(facts, "reported_change") in ("larger", "smaller")
+    return is_bare and has_changed and bool(first(mention.terms, "time", "to", "now"))
+
+
+def denies_the_recalled(lesion: Lesion, mention: Mention) -> bool:
+    """True for "No such nodule is seen", after "The outside report described a nodule"."""
+    recall, sentence = lesion.mention.sentence, mention.sentence
+    if "recall" not in recall.kinds or sentence is recall or "persisting" in recall.kinds:
+        return False
+    if first(sentence.terms[:1], "article", "this"):
+        is_of_then = first(sentence.terms, "time", "then") or "lesser_image" in sentence.kinds
+        return bool(first(sentence.terms[1:3], "absence") and not is_of_then)
+    is_of_others = "new" in sentence.kinds or first(sentence.terms, "article", "another")
+    return mention.stance == "denied" and "same_place" in sentence.kinds and not is_of_others
+
+
+def withdraw(lesion: Lesion, source: Source) -> None:
+    """As with "is not seen", the lesion is not known to have resolved."""
+    lesion.facts.setdefault("resolved", unknown(source))
+    make_sizes_earlier(lesion.facts)
+
+
 def is_update(lesion: Lesion, mention: Mention, facts: Facts) -> bool:
+    if is_a_sequel(mention, facts):
+        return True
     has_grown = value_of(lesion.facts, "reported_change") == "larger"
     if has_grown and largest_mm(facts) > largest_mm(lesion.facts) > 0:
         return True

@@ -1,12 +1,13 @@
 """Lines to sentences."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
 from mappings.reports.lines import whole_lines
 from mappings.reports.terms import Term
+from scoring.facts import Source
 
 # A longer run without a full stop is cut, which bounds the work of every later stage.
 LONGEST_SENTENCE = 1200
@@ -16,7 +17,7 @@ _END = re.compile(
         (?!(?<=\b[Nn]o\.)\s\d)(?!(?<=\bmax\.)\s)(?!(?<=\b[mc]m\.)\s{1,3}[a-z])
         (?!(?<=\b[RrLl][Tt]\.))
         (?!(?<=\ \d\.)\ \d\ ?cm)
-        (?:\s++|(?<=[a-z]{2}\.))""",
+        (?:\s++|(?<=[a-z]{2}\.)|(?<=[A-Z]{3}\.)(?=[A-Z][a-z]))""",
     re.VERBOSE,
 )
 # In text that has lost its line breaks, a heading in capitals still starts a sentence.
@@ -34,6 +35,9 @@ class Sentence(Struct, gc=False):
     is_item: bool = False
     terms: list[Term] = []  # filled in once its section is known to be worth reading
     kinds: set[str] = set()  # of those terms
+
+
+Cite = Callable[[Sentence], Source]
 
 
 def sentences_of(text: str) -> list[Sentence]:

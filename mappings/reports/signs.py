@@ -77,6 +77,7 @@ def _is_about_a_part(terms: list[Term], index: int) -> bool:
         first(following, "measure", "solid", "suv")
         or first(following, "calcification")
         or first(following, "fdg_uptake")
+        or first(following, "pleural_indentation")
     )
     is_noun_next = bool(first(terms[index + 1 : index + 5], "lesion"))
     return bool(is_part) and following[0].at - terms[index].end <= 4 and not is_noun_next

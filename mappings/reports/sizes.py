@@ -4,7 +4,7 @@ from mappings.reports.cues import Measurement
 from mappings.reports.mentions import Mention
 from mappings.reports.terms import first
 from scoring.facts import Fact, Facts, Source, between, recorded, unknown
-from scoring.vocabulary import INPUTS, ImplausibleValueError, check
+from scoring.vocabulary import INPUTS, SIZE, ImplausibleValueError, check
 
 DIAMETERS = ("long_axis_mm", "mean_diameter_mm", "short_axis_mm")
 _NAMES = {
@@ -32,6 +32,12 @@ def sizes_of(mention: Mention, source: Source) -> Facts:
         smallest = INPUTS["long_axis_mm"].limits[0]
         facts["long_axis_mm"] = between(smallest, int(word.value) - _JUST_INSIDE, source)
     return facts
+
+
+def make_sizes_earlier(facts: Facts) -> None:
+    """What is not seen has only an earlier size."""
+    for name in facts.keys() & SIZE.keys():
+        facts.setdefault(f"prior_{name}", facts.pop(name))
 
 
 def _is_loose(size: Measurement, mention: Mention) -> bool:

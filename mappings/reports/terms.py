@@ -49,12 +49,20 @@ _LABEL = re.compile(
 _UNIT_FIRST = re.compile(r"\(([mc]m)\) ?: ?([\d.]{1,6}+(?: ?x ?[\d.]{1,6}+){0,2})")  # size (mm): 12
 _DECIMAL_POINT = re.compile(r"·(?<=\d·)(?=\d)|(?<= \d)(?:\. | \.)(?=\d ?cm)")  # 1·2, 1. 2 cm
 _FULL_STOP = re.compile(r"\.(?<=[a-z]{2}\.)(?=\d\d? ?mm)")  # approx.12 mm
+# A numbered segment is the lung's only beside a side: "right S6", "segment 6 of the left lung".
+_SEGMENT = re.compile(
+    r"(?:(?<=right )|(?<=left )|(?<=t lung ))s(10|[1-9])\b"
+    r"|\b(?:s|segment )(10|[1-9])(?= of the (?:right|left) lung)"
+)
+_SEGMENTS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _DIGIT = re.compile(r"\d")
 
 
 def words_of(text: str) -> list[str]:
     text = text.lower()
     if _DIGIT.search(text):
+        if "right s" in text or "left s" in text or "t lung" in text:
+            text = _SEGMENT.sub(lambda it: f"segment {_SEGMENTS[int(it[1] or it[2]) - 1]}", text)
         text = _LABEL.sub(" ", text.replace("->", " now ").replace("→", " now "))
         if "·" in text or ". " in text or " ." in text:
             text = _DECIMAL_POINT.sub(".", text)

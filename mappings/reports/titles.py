@@ -1,10 +1,36 @@
 """The lines that name the exam, and what they say of its reach."""
 
-from mappings.reports.sections import Section
+from mappings.reports.sections import PREAMBLE, Section
 from mappings.reports.sentences import Sentence
-from mappings.reports.terms import first
+from mappings.reports.terms import Term, first, terms_of
 
 _TITLE_WORDS = 12
+
+
+def is_blind_to_lungs(sections: list[Section]) -> bool:
+    """True for a thyroid ultrasound or a brain MRI whose findings name no lung and no CT."""
+    opening = next(it.heading or it.sentences[0].text for it in sections if it.sentences)
+    labelled = [it.text for one in sections if one.kind == "exam" for it in one.sentences]
+    named = [terms_of(it) for it in {opening, *labelled} if it.count(" ") < _TITLE_WORDS]
+    if not any(first(it, "exam", "lungless") and not first(it, "advice") for it in named):
+        return False
+    body = [it.terms for one in sections if one.kind not in PREAMBLE for it in one.sentences]
+    return not any(map(_names_the_chest, named + body))
+
+
+def _names_the_chest(terms: list[Term]) -> bool:
+    return bool(
+        first(terms, "lung")
+        or first(terms, "exam", "chest")
+        or first(terms, "action", "ct", "pet-ct")
+    )
+
+
+def names_another_part(title: Sentence) -> bool:
+    """True for "CT abdomen". The organ in "Breast cancer staging CT" is only the reason."""
+    diseases = {it.at for it in title.terms if it.kind == "lesion"}
+    is_named = any(it.kind == "organ" and it.end not in diseases for it in title.terms)
+    return is_named and "lung" not in title.kinds
 
 
 def titles_of(sections: list[Section]) -> list[Sentence]:
