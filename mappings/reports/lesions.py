@@ -22,9 +22,11 @@ from mappings.reports.restating import (
     worrying,
 )
 from mappings.reports.sections import Section
-from mappings.reports.sentences import Cite
+from mappings.reports.sentences import Cite, Sentence
 from mappings.reports.terms import first
 from scoring.facts import Facts, value_of
+
+_ONLY_OF_A_NODULE = ("composition", "spiculated", "volume_mm3")
 
 
 class Lesions:
@@ -34,6 +36,7 @@ class Lesions:
         self._cite = cite
         self.all: list[Lesion] = []
         self._section: Section | None = None
+        self._sentence: Sentence | None = None
         self._subjects: list[Lesion] = []  # what "it" or "these" would mean now
         self._group: Lesion | None = None  # the group whose members may follow
         self._unsized: Lesion | None = None  # an opacity that counts once it has a size and a place
@@ -45,8 +48,11 @@ class Lesions:
         if section is not self._section:
             self._section, self._subjects = section, []
             self._group = self._group if section.site == "lung" else None
-        if self._subjects and denies_the_recalled(self._subjects[-1], mention):
-            withdraw(self._subjects[-1], self._cite(mention.sentence))
+        last = self._subjects[-1] if self._subjects else None
+        is_next = last and last.mention.sentence is self._sentence is not mention.sentence
+        if last and is_next and denies_the_recalled(last, mention.sentence):
+            withdraw(last, self._cite(mention.sentence))
+        self._sentence = mention.sentence
         if mention.site == "elsewhere":
             self._leave_the_lung(mention)
         elif mention.stance == "denied":
@@ -101,7 +107,12 @@ class Lesions:
         if amends and facts and not self._subjects:
             self._name(replace(mention, noun="opacity", site="unstated"), facts, section)
         elif is_sized(facts) and self._is_an_item(mention, facts):
-            if self._lists_lesions and (self._subjects or self._group or "lobe" in facts):
+            is_described = "lobe" in mention.sentence.kinds and any(
+                map(facts.get, _ONLY_OF_A_NODULE)
+            )
+            if is_described or (
+                self._lists_lesions and (self._subjects or self._group or "lobe" in facts)
+            ):
                 self._name(replace(mention, noun="nodule"), facts, section)
         elif is_sized(facts) or not first(mention.terms, "advice"):
             is_of_all = first(mention.terms, "article", "these")

@@ -58,7 +58,9 @@ def _by_size(mention: Mention, lobes: list[Term], sizes: list[Measurement]) -> l
         positions_here = {term.at for term in part}
         own = [it for it in mention.measurements if it.term.at in positions_here]
         kinds = {term.kind for term in part}
-        items.append(_item(mention, part + [it for it in shared if it.kind not in kinds], own))
+        lent = [it for it in shared if it.kind not in kinds]
+        lead = [it for it in lent if it.value == "of"]  # "resolution of" must precede its noun
+        items.append(_item(mention, lead + part + [it for it in lent if it not in lead], own))
     return items
 
 

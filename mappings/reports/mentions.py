@@ -96,7 +96,8 @@ def _without_subject(sentence: Sentence, section: Section, *, is_listed: bool) -
         return Mention("", "lung", "stated", terms, sizes, sentence)
     if is_thing and not section.is_other_organ:
         is_subsolid = first(terms, "composition", "ground-glass", "part-solid", "subsolid")
-        stance: Stance = "stated" if is_subsolid else "doubted"
+        is_segmented = {"composition", "volume"} <= kinds
+        stance: Stance = "stated" if is_subsolid or is_segmented else "doubted"
         return Mention("opacity", "lung", stance, terms, measurements_of(terms), sentence)
     return Mention("", "elsewhere", "stated", terms, [], sentence)
 

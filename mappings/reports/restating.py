@@ -10,10 +10,14 @@ from mappings.reports.merging import (
     largest_mm,
 )
 from mappings.reports.repeats import article_of
+from mappings.reports.sentences import Sentence
 from mappings.reports.sizes import DIAMETERS, make_sizes_earlier
 from mappings.reports.terms import first
 from scoring.facts import Facts, Source, unknown, value_of
 
+_SEEN_TODAY = ("persisting", "reported_change", "new", "resolved", "fdg_uptake")
+# A denial with one of these may be of another exam, another place or only the uptake.
+_NOT_OF_THIS_ONE = ("new", "date", "lesser_image", "fdg_uptake", "action", "side", "lobe")
 _SMALL_MM = 10  # "stable small nodules" says nothing of one this large
 _WORRYING = (("reported_change", "larger"), ("new", True), ("spiculated", True))
 
@@ -30,16 +34,21 @@ def is_a_sequel(mention: Mention, facts: Facts) -> bool:
     return is_bare and has_changed and bool(first(mention.terms, "time", "to", "now"))
 
 
-def denies_the_recalled(lesion: Lesion, mention: Mention) -> bool:
-    """True for "No such nodule is seen", after "The outside report described a nodule"."""
-    recall, sentence = lesion.mention.sentence, mention.sentence
-    if "recall" not in recall.kinds or sentence is recall or "persisting" in recall.kinds:
+def denies_the_recalled(lesion: Lesion, sentence: Sentence) -> bool:
+    """True for "No such nodule is seen", just after "The outside report described a nodule"."""
+    recall = lesion.mention.sentence
+    is_recalled = any(it.kind in ("time", "outside") for it in recall.terms[:2])
+    if not is_recalled or not recall.kinds.isdisjoint(_SEEN_TODAY):
         return False
-    if first(sentence.terms[:1], "article", "this"):
-        is_of_then = first(sentence.terms, "time", "then") or "lesser_image" in sentence.kinds
-        return bool(first(sentence.terms[1:3], "absence") and not is_of_then)
-    is_of_others = "new" in sentence.kinds or first(sentence.terms, "article", "another")
-    return mention.stance == "denied" and "same_place" in sentence.kinds and not is_of_others
+    terms = sentence.terms
+    if first(recall.terms, "time", "now") or not sentence.kinds.isdisjoint(_NOT_OF_THIS_ONE):
+        return False
+    if any((it.kind == "time" and it.value != "now") or it.value == "another" for it in terms):
+        return False
+    if first(terms[:1], "article", "this"):
+        return bool(first(terms[1:3], "absence"))
+    is_denial = first(terms[:2], "negation") and first(terms[:4], "lesion", "nodule", "mass")
+    return bool(is_denial) and "same_place" in sentence.kinds
 
 
 def withdraw(lesion: Lesion, source: Source) -> None:

@@ -1,6 +1,7 @@
 """Sentences grouped under their headings."""
 
 from functools import lru_cache
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -48,7 +49,7 @@ def sections_of(sentences: list[Sentence]) -> list[Section]:
             sections.append(resumed)
         if sentence.text:
             sections[-1].sentences.append(sentence)
-    return _with_addenda(_with_unheaded_findings(_with_diagnosis(sections)))
+    return _with_addenda(_with_unheaded_findings(_with_procedure(_with_diagnosis(sections))))
 
 
 def _resumed(sections: list[Section], sentence: Sentence) -> Section | None:
@@ -71,6 +72,17 @@ def _with_diagnosis(sections: list[Section]) -> list[Section]:
             section.kind = kind
         elif section.kind in ("findings", "part", "impression") or section.kind in PREAMBLE:
             kind = "history"
+    return sections
+
+
+def _with_procedure(sections: list[Section]) -> list[Section]:
+    """Below the indication, a "Procedure" of several sentences tells what was seen and done."""
+    if any(section.kind == "findings" for section in sections[1:]):
+        return sections
+    for before, section in pairwise(sections):
+        if before.kind == "history" and section.heading.lower() == "procedure":
+            is_told = len(section.sentences) > 1 and section.sentences[0].text.endswith(".")
+            section.kind = "part" if is_told else section.kind
     return sections
 
 

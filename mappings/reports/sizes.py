@@ -36,7 +36,7 @@ def sizes_of(mention: Mention, source: Source) -> Facts:
 
 def make_sizes_earlier(facts: Facts) -> None:
     """What is not seen has only an earlier size."""
-    for name in facts.keys() & SIZE.keys():
+    for name in sorted(facts.keys() & SIZE.keys()):
         facts.setdefault(f"prior_{name}", facts.pop(name))
 
 

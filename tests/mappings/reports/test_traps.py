@@ -67,6 +67,9 @@ def test_stability_is_shared_along_a_list(text, changes):
         "FINDINGS: 12 mm nodule in the RLL.  IMPRESSION: As above.",
         "A NODULE IN THE RT. LOWER LOBE MEASURES 12 MM.",
         "Right lung:\nUpper lobe: Clear.\nLower lobe: 12 mm nodule.",
+        "Left upper lobe\nClear.\nRight lower lobe\nThere is a 12 mm nodule.",
+        "Nodule 1\nRLL\n12 mm",
+        "A 12 mm nodule in the right S6.",
     ],
 )
 def test_layouts(text):
@@ -101,3 +104,22 @@ def test_is_silent(text, name):
 )
 def test_a_reassuring_sign_of_the_nodule_itself(text, name, value):
     assert read(text, name) == [value]
+
+
+@pytest.mark.parametrize("denial", ["No such nodule is seen today.", "This is not visualized."])
+def test_a_recalled_nodule_that_is_denied_keeps_only_its_earlier_size(denial):
+    text = f"The outside report described a 12 mm RLL nodule. {denial}"
+    (facts,) = read_report(text, Source("report")).nodules
+    assert (facts["resolved"].value, facts["resolved"].sources[0].quote) == (None, denial)
+    assert (facts["prior_long_axis_mm"].value, "long_axis_mm" in facts) == (12, False)
+
+
+def test_each_nodule_of_a_list_resolves():
+    assert read("Resolution of the 6 mm and 9 mm LLL nodules.", "resolved") == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("title", "is_partial"), [("Breast cancer staging CT", None), ("CT abdomen for cancer", True)]
+)
+def test_a_cancer_in_the_title_is_not_the_part_scanned(title, is_partial):
+    assert read(f"{title}\nFindings: 12 mm RLL nodule.", "partial_scan") == [is_partial]

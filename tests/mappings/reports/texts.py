@@ -14,7 +14,7 @@ HOSTILE = (
     "no 5 mm RUL nodule and ", "Impression: no nodule.\n",
     "Fleischner:\n5 mm\n", "Impression: nodule > 8 mm. ", "a  Size: ", "size:\n", "a\n\n",
     "nodule with a 3 mm cavity measures 5 mm, ", "stable nodule and ", "Comparison: a\nb\n",
-    "measures 5 mm ",
+    "measures 5 mm ", "RUL\n5 mm\n", "Site: RUL\nSize: 5 mm\n", "History: a\nProcedure: b. c.\n",
 )  # fmt: skip
 
 
