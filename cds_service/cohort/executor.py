@@ -12,12 +12,14 @@ and any file that a job names at the same path.
 import gc
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, Self, TypeVar
 
@@ -69,9 +71,17 @@ class Executor:
         """
         total = len(jobs) if isinstance(jobs, Sized) else None
         with tqdm(desc=label, total=total, unit=unit, disable=None, leave=False) as bar:
-            for done in self._backend.run(function, iter(jobs)):
+            for done in self._backend.run(partial(_apply, pickle.dumps(function)), iter(jobs)):
                 bar.update()
                 yield done
+
+
+# Once in each worker, so that what a function's arguments have looked up outlasts one job.
+_unpickled = lru_cache(maxsize=1)(pickle.loads)
+
+
+def _apply(function: bytes, job: object) -> Any:
+    return _unpickled(function)(job)
 
 
 class _Local:

@@ -80,11 +80,13 @@ def _key(row):
     return row["patient"], row["nodule"]
 
 
-def test_a_report_that_only_its_study_shows_to_be_of_a_scan_is_read(tmp_path):
+def test_a_report_that_only_its_study_shows_to_be_of_the_chest_is_read(tmp_path):
+    """The scan's other report is of the head, and this one has a code that says nothing."""
     study, report = dictated(-10, "FINDINGS: A 12 mm solid nodule in the right upper lobe.")
     report |= {"code": charts.concept("urn:north", "4711"), "category": []}
     report["imagingStudy"] = [{"reference": f"ImagingStudy/{study['id']}"}]
-    folder = write_export(tmp_path / "export", [*smoker(), study, report])
+    head = report | {"id": "head", "code": {"text": "CT head"}}
+    folder = write_export(tmp_path / "export", [*smoker(), study, report, head])
     assert sweep(tmp_path, folder).row["description"] == "12 mm solid RUL nodule"
 
 
