@@ -69,7 +69,6 @@ def create_app(
         # Its spans and logs would hold URLs and error messages, which can name a patient.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.router.routes[:0] = hooks.direct_routes
     for router in (
         hooks.router,
         audit.router,
@@ -83,6 +82,7 @@ def create_app(
         app.include_router(router)
     app.state.metrics_port = metrics_port
     app.add_middleware(OpenRoutes)
+    app.add_middleware(hooks.HooksFirst)
     app.add_middleware(Guard, request_log=request_log)
     if settings.cors_origins:
         app.add_middleware(

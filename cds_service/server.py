@@ -7,6 +7,7 @@ import logging
 import platform
 import socket
 from http import HTTPStatus
+from typing import cast
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -49,7 +50,8 @@ class _Protocol(HttpToolsProtocol):
         self._stop_timer()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, received: bytes) -> None:
+        data = cast(bytes, memoryview(received))  # so that slicing copies nothing
         self._is_whole = False
         if self._in_head:
             room = MAX_HEAD_BYTES - self._head_bytes
@@ -124,6 +126,7 @@ def _keep_freed_memory() -> None:
 def server_for(app: ASGIApp, json_log: logs.JsonLog | None = None) -> uvicorn.Server:
     _keep_freed_memory()
     gc.freeze()  # What is loaded stays, so the collector need not look at it again.
+    gc.set_threshold(10_000)  # more than a call makes, nearly all of which it also frees
     config = uvicorn.Config(
         app,
         http=_Protocol,

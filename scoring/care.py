@@ -1,6 +1,7 @@
 """What was ordered and done for a patient, and what clinicians said of our cards."""
 
 import datetime as dt
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -81,6 +82,7 @@ class Shown(Struct, frozen=True, omit_defaults=True):
     until: dt.date | None = None
 
 
+@lru_cache(maxsize=4096)  # A card names a dozen days, and strftime is slow.
 def day_in_words(day: dt.date | None) -> str:
     """Such as "1 Feb 2027", which no country misreads."""
     return f"{day.day} {day:%b %Y}" if day else "an unknown date"

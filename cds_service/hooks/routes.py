@@ -1,9 +1,9 @@
 """The CDS Hooks endpoints. Bodies are decoded by msgspec, which skips what we never read."""
 
 from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
 from starlette.background import BackgroundTask
-from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cds_service.admission import Ticket
 from cds_service.config import Site
@@ -61,18 +61,8 @@ async def take_feedback(request: Request) -> Response:
     return json_response({})
 
 
-class _DirectRoute(Route):
-    """Tried before FastAPI's route, which documents it and would add a tenth to a small call."""
-
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope["route"] = self  # for the log and the metrics
-        await super().handle(scope, receive, send)
-
-
-direct_routes = []
 for _hook, _description in DESCRIPTIONS.items():
     _path = f"/cds-services/{PREFIX}{_hook}"
-    direct_routes.append(_DirectRoute(_path, call_hook, methods=["POST"]))
     router.post(_path, summary=_description, operation_id=_hook, openapi_extra=call_schema(_hook))(
         call_hook
     )
@@ -82,3 +72,20 @@ for _hook, _description in DESCRIPTIONS.items():
         operation_id=f"{_hook}-feedback",
         openapi_extra=FEEDBACK,
     )(take_feedback)
+
+
+class HooksFirst:
+    """Answers a hook call ahead of FastAPI's routing, which would add a tenth to a small one."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        routes = (it for it in router.routes if isinstance(it, APIRoute))
+        self._routes = {it.path: it for it in routes if it.endpoint is call_hook}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        route = self._routes.get(scope["path"]) if scope.get("method") == "POST" else None
+        if route is None:
+            return await self._app(scope, receive, send)
+        scope["route"] = route  # for the log and the metrics
+        response = await call_hook(Request(scope, receive))
+        return await response(scope, receive, send)
