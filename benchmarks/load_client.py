@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from cds_service.server import LOOPBACK
+from cds_service.serving.server import LOOPBACK
 from tests.rigs.deployment import hook_header
 from tests.rigs.service import PATIENT_VIEW, patient_view
 

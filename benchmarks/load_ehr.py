@@ -15,7 +15,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from benchmarks.workload import new_patient
-from cds_service.server import LOOPBACK, listen
+from cds_service.serving.server import LOOPBACK, listen
 from mappings.fhir.searches import SEARCHES
 
 RESOURCES = 200  # in a chart

@@ -30,11 +30,17 @@ from pathlib import Path
 
 from benchmarks.report import print_table
 
-SOURCES = ("models/*.py", "guidelines/*.py", "measures.py", "recommendation.py", "risk.py")
+SOURCES = (
+    "models/*.py",
+    "guidelines/*.py",
+    "measures.py",
+    "advising/recommendation.py",
+    "advising/risk.py",
+)
 NOT_PUBLISHED = "site.py"
 TESTS = (
-    "models/test_*.py", "guidelines/test_*.py", "test_measures.py", "test_recommendation.py",
-    "test_risk.py", "test_stated_bounds.py", "test_assess.py",
+    "models/test_*.py", "guidelines/test_*.py", "test_measures.py", "advising/test_*.py",
+    "test_stated_bounds.py", "test_assess.py",
 )  # fmt: skip
 EQUIVALENT = Path(__file__).with_name("equivalent_mutants.toml")
 CPU_SECONDS_PER_MUTANT = 20

@@ -7,12 +7,12 @@ from types import SimpleNamespace
 import uvloop
 from msgspec.structs import replace
 
-from cds_service import logs, metrics
-from cds_service.admission import Admission, Ticket
 from cds_service.config import Settings, dev_settings
 from cds_service.config.limits import Limits
-from cds_service.guard import Guard
-from cds_service.open_routes import OpenRoutes
+from cds_service.monitoring import logs, metrics
+from cds_service.serving.admission import Admission, Ticket
+from cds_service.serving.guard import Guard
+from cds_service.serving.open_routes import OpenRoutes
 from tests.rigs.service import PATIENT_VIEW
 
 CALLS, ROUNDS = 2000, 7

@@ -10,21 +10,21 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
 from starlette.exceptions import HTTPException
 
-from cds_service import status
 from cds_service.api import score
 from cds_service.audit import capabilities
 from cds_service.audit import routes as audit
 from cds_service.config import Settings
 from cds_service.errors import RefusalError
-from cds_service.guard import Guard
 from cds_service.hooks import routes as hooks
 from cds_service.hooks import schemas
-from cds_service.logs import RequestLog
-from cds_service.open_routes import OpenRoutes
+from cds_service.monitoring import status
+from cds_service.monitoring.logs import RequestLog
 from cds_service.pages import calculator, render
 from cds_service.runtime import Clock, Runtime, utc_now
+from cds_service.serving.guard import Guard
+from cds_service.serving.open_routes import OpenRoutes
+from cds_service.serving.replies import refusal_response
 from cds_service.smart import routes as smart
-from cds_service.web import refusal_response
 
 
 class App(FastAPI):

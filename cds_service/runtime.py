@@ -7,16 +7,16 @@ from typing import Self
 import httpx
 from starlette.requests import Request
 
-from cds_service import metrics
-from cds_service.admission import Admission
 from cds_service.auth.backend import PublishedKeys
 from cds_service.auth.bearer import BearerVerifier
 from cds_service.auth.client_jwt import ClientVerifier
 from cds_service.config import Settings
 from cds_service.ehr.gather import Gatherer
 from cds_service.ehr.pools import Pools
-from cds_service.health import Health
 from cds_service.ledger import Ledger
+from cds_service.monitoring import metrics
+from cds_service.monitoring.health import Health
+from cds_service.serving.admission import Admission
 from cds_service.writeback import WriteBack
 
 Clock = Callable[[], dt.datetime]

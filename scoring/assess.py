@@ -3,23 +3,23 @@
 import datetime as dt
 from collections.abc import Sequence
 
+from scoring.advising.decision import decide
+from scoring.advising.question import ask
+from scoring.advising.recommendation import outdated, recommend
 from scoring.assessment import Assessment, Measurement, NoduleAssessment
 from scoring.chart import Chart, Correction, Finding, Measured
 from scoring.completion import complete_patient
 from scoring.corrections import Standing, closed
-from scoring.decision import decide
-from scoring.description import describe
-from scoring.exams import exams_of
 from scoring.facts import Facts, ends_of, number_of, recorded, value_of
 from scoring.guidelines.advice import UNREQUIRED
 from scoring.guidelines.lung_rads import LUNG_RADS
-from scoring.joining import join
-from scoring.matching import size_of
 from scoring.policy import Policy
-from scoring.question import ask
 from scoring.radiomics import measured_facts
-from scoring.recommendation import outdated, recommend
-from scoring.tracking import Nodule, track
+from scoring.series.description import describe
+from scoring.series.exams import exams_of
+from scoring.series.joining import join
+from scoring.series.matching import size_of
+from scoring.series.tracking import Nodule, track
 
 
 def assess(

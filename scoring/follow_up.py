@@ -9,14 +9,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scoring import wording
+from scoring.alerting.overrides import standing_override
 from scoring.assessment import Assessment, NoduleAssessment
 from scoring.care import Care, Event, LungCancer, Order, Shown, day_in_words
 from scoring.completion import is_avid
 from scoring.facts import number_of, value_of
 from scoring.guidelines.advice import GROWTH_MM, Advice
-from scoring.matching import lobes_of
-from scoring.overrides import standing_override
 from scoring.policy import Policy
+from scoring.series.matching import lobes_of
 
 State = Literal["needs-order", "ordered", "overdue", "done", "closed"]
 

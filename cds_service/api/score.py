@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from cds_service.api.schemas import Json, request_schema, response_schema
 from cds_service.errors import RefusalError
-from cds_service.web import json_response
+from cds_service.serving.replies import json_response
 from mappings.assessment_json import assessment_json
 from mappings.tables.assessment import assess_row
 from mappings.tables.cells import read_date

@@ -21,7 +21,7 @@ from cds_service.audit.searches import Pairs, read_search
 from cds_service.errors import RefusalError
 from cds_service.ledger.schema import from_micros, to_micros
 from cds_service.runtime import runtime_of
-from cds_service.web import json_response
+from cds_service.serving.replies import json_response
 
 DEFAULT_COUNT = 50
 _OUTCOMES = {400: "refused", 403: "forbidden", 406: "refused", 415: "refused"}

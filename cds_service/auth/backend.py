@@ -12,12 +12,12 @@ from urllib.parse import urlencode
 import msgspec
 from msgspec import Meta, Struct
 
-from cds_service import metrics
 from cds_service.auth.scopes import write_scopes
 from cds_service.auth.signing import SigningKey, client_jwt, jwk_set
 from cds_service.config import Backend, ConfigError, Settings, Site
 from cds_service.ehr.errors import FatalError, TemporaryError
 from cds_service.ehr.pool import Pool
+from cds_service.monitoring import metrics
 from cds_service.urls import place_of
 
 ASSERTION_TYPE = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"

@@ -9,7 +9,7 @@ from cds_service.auth.tokens import read_bearer, verify
 from cds_service.config import Identity, Settings, Site
 from cds_service.ehr.pools import Pools
 from cds_service.errors import RefusalError
-from cds_service.logs import name_site
+from cds_service.monitoring.logs import name_site
 from cds_service.smart.registration import role_name
 
 # A query can span patients, so a `patient/` scope is never enough.

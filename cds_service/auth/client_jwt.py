@@ -10,7 +10,7 @@ from cds_service.auth.tokens import LEEWAY_SECONDS, read_bearer, verify
 from cds_service.config import Settings, Site
 from cds_service.ehr.pools import Pools
 from cds_service.errors import RefusalError
-from cds_service.logs import name_site
+from cds_service.monitoring.logs import name_site
 
 # Epic's last 15 minutes. The limit bounds how long a jti must be remembered.
 MAX_LIFETIME_SECONDS = 3600

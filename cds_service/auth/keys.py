@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import jwt
 import msgspec
 
-from cds_service import metrics
 from cds_service.auth.signing import MIN_RSA_BITS
 from cds_service.config import Issuer
 from cds_service.ehr.errors import EhrError
 from cds_service.ehr.pool import Pool
 from cds_service.errors import RefusalError
+from cds_service.monitoring import metrics
 
 FRESH_SECONDS = 300  # so that a withdrawn key stops working
 STALE_SECONDS = 86_400  # how long the keys outlast an outage of their source

@@ -16,8 +16,9 @@ from cds_service.audit.searches import read_search
 from cds_service.audit.story import story_of
 from cds_service.audit.syntax import periods
 from cds_service.cli import audit_upkeep
-from cds_service.cli.audit_options import UnusableError, with_auditor
+from cds_service.cli.audit_options import with_auditor
 from cds_service.cli.audit_output import Printer, form
+from cds_service.cli.errors import UnusableError
 from cds_service.cli.output import emit, emit_json
 from cds_service.ledger.search import Scope
 from mappings.assessment_text import printable

@@ -14,16 +14,12 @@ import msgspec
 
 from cds_service.audit.auditor import Auditor
 from cds_service.audit.opening import open_existing, sites_in
-from cds_service.cli.output import UNUSABLE
+from cds_service.cli.errors import UnusableError
 from cds_service.config import DATABASE_VARIABLE, ConfigError, Settings, load_settings
 from cds_service.errors import RefusalError
 from cds_service.ledger import Ledger
 
 Command = Callable[..., None]
-
-
-class UnusableError(click.ClickException):
-    exit_code = UNUSABLE
 
 
 def with_ledger(command: Command) -> Command:

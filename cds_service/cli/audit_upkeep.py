@@ -12,8 +12,9 @@ import click
 import msgspec
 
 from cds_service.audit.auditor import Auditor
-from cds_service.cli.audit_options import UnusableError, with_auditor, with_ledger
+from cds_service.cli.audit_options import with_auditor, with_ledger
 from cds_service.cli.audit_output import Printer, form
+from cds_service.cli.errors import UnusableError
 from cds_service.cli.output import emit, emit_json
 from cds_service.ledger import Ledger, outbox, retention, verify
 from cds_service.ledger.backup import back_up

@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from cds_service.cli.serve import CannotStartError
+from cds_service.cli.errors import UnusableError
 from cds_service.demo.app import create_demo
 from cds_service.demo.tour import tour
-from cds_service.server import LOOPBACK, listen, server_for
+from cds_service.serving.server import LOOPBACK, listen, server_for
 
 USUAL_PORT = 8000
 
@@ -32,7 +32,7 @@ def _listener(port: int | None) -> socket.socket:
     except OSError as error:
         if port is None:
             return listen(LOOPBACK, 0)
-        raise CannotStartError(f"Cannot listen on port {port}: {error.strerror}") from None
+        raise UnusableError(f"Cannot listen on port {port}: {error.strerror}") from None
 
 
 async def _run(listener: socket.socket, folder: Path) -> None:

@@ -3,11 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import click
-
-
-class MissingExtraError(click.ClickException):
-    exit_code = 2
+from cds_service.cli.errors import UnusableError
 
 
 @contextmanager
@@ -17,7 +13,7 @@ def needing(extra: str | None) -> Iterator[None]:
     except ModuleNotFoundError as error:
         if extra is None:
             raise
-        raise MissingExtraError(
+        raise UnusableError(
             f"this needs the `{extra}` extra ({error.name} is not installed). "
             f"In the project's folder, run: pip install '.[{extra}]'"
         ) from None

@@ -9,13 +9,14 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from cds_service import logs
 from cds_service.app import create_app
 from cds_service.auth.backend import public_jwks
+from cds_service.cli.errors import UnusableError
 from cds_service.cli.model_files import model_files
 from cds_service.config import DATABASE_VARIABLE, ConfigError, Settings, dev_settings, load_settings
 from cds_service.ledger import Ledger, LedgerUnavailableError
-from cds_service.server import LOOPBACK, listen, server_for
+from cds_service.monitoring import logs
+from cds_service.serving.server import LOOPBACK, listen, server_for
 from scoring.guidelines import GUIDELINES
 from scoring.model_file import ModelFile
 from scoring.policy import GuidelineId, Policy
@@ -26,10 +27,6 @@ _NO_SITE = """No site is configured. Either:
   or see it work:             nodule-cds demo"""
 
 log = logging.getLogger(__name__)
-
-
-class CannotStartError(click.ClickException):
-    exit_code = 2
 
 
 @click.command()
@@ -65,7 +62,7 @@ def serve(
     if migrate_only and not config and (url := database or os.environ.get(DATABASE_VARIABLE)):
         return _prepare(Settings(database=url), say=True)
     if not dev and not config:
-        raise CannotStartError(_NO_SITE)
+        raise UnusableError(_NO_SITE)
 
     def settings_for(port: int) -> Settings:
         try:
@@ -77,7 +74,7 @@ def serve(
                 )
             )
         except (ConfigError, ValueError) as error:
-            raise CannotStartError(str(error)) from None
+            raise UnusableError(str(error)) from None
         return replace(settings, database=database) if database else settings
 
     if migrate_only:
@@ -94,7 +91,7 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         return listen(host, port)
     except OSError as error:
-        raise CannotStartError(f"Cannot listen on {host}:{port}: {error.strerror}") from None
+        raise UnusableError(f"Cannot listen on {host}:{port}: {error.strerror}") from None
 
 
 def _prepare(settings: Settings, *, say: bool = False) -> None:
@@ -103,7 +100,7 @@ def _prepare(settings: Settings, *, say: bool = False) -> None:
         public_jwks(settings)
         Ledger.open(settings.database).close()
     except (ConfigError, LedgerUnavailableError, ValueError) as error:
-        raise CannotStartError(str(error)) from None
+        raise UnusableError(str(error)) from None
     if say:
         click.echo("The ledger is up to date.")
 
@@ -115,4 +112,4 @@ def _run(settings: Settings, listeners: list[socket.socket], metrics_port: int |
     server = server_for(app, json_log)
     server.run(listeners)
     if not server.started:
-        raise CannotStartError("The service could not start")
+        raise UnusableError("The service could not start")

@@ -12,7 +12,8 @@ import click
 from click.core import ParameterSource
 
 from cds_service.cli import options
-from cds_service.cli.output import ALL_READ, SOME_REFUSED, UNUSABLE
+from cds_service.cli.errors import UnusableError
+from cds_service.cli.output import ALL_READ, SOME_REFUSED
 from cds_service.cohort.executor import ClusterError, Executor
 from cds_service.cohort.saving import load, save
 from cds_service.cohort.sweep import output
@@ -29,10 +30,6 @@ from scoring.policy import GuidelineId, Policy
 # Takes a sweep up to its rows. It also gives the number of patients left in the outbox.
 Plan = Callable[[Executor, Path], tuple[Sweep, int]]
 _FINISHED = "finished.json"
-
-
-class StoppedError(click.ClickException):
-    exit_code = UNUSABLE
 
 
 def _out(_context: click.Context, _option: click.Parameter, path: Path) -> Path:
@@ -103,7 +100,7 @@ def sweep(
             summary = _carry_out(plan, workers, scheduler, work, out)
     except (SweepError, ClusterError, LocalCodesError, OSError, KeyboardInterrupt) as error:
         kept = f"\nThe work so far is in {work}, and holds patient data. Run this again to resume."
-        raise StoppedError(
+        raise UnusableError(
             printable(str(error) or "interrupted") + kept * _has_work(work)
         ) from None
     _tell(summary, out)

@@ -9,7 +9,7 @@ import msgspec
 from fastapi import APIRouter, Request, Response
 
 from cds_service.errors import RefusalError
-from cds_service.web import json_response
+from cds_service.serving.replies import json_response
 
 Json = dict[str, Any]
 

@@ -17,9 +17,9 @@ from cds_service.demo.patients import STORIES
 from cds_service.errors import RefusalError
 from cds_service.pages.form import posted
 from cds_service.pages.render import page
+from cds_service.serving.replies import json_response
 from cds_service.smart.flow import challenge_of
 from cds_service.smart.registration import CALLBACK_PATH, LAUNCH_PATH, STAFF_CALLBACK_PATH
-from cds_service.web import json_response
 
 PATH = "/demo/auth"
 APP, STAFF, BACKEND = "nodule-cds", "nodule-cds-staff", "nodule-cds-backend"

@@ -15,14 +15,14 @@ from itertools import chain
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from cds_service import metrics
-from cds_service.admission import shed
 from cds_service.config import Site
 from cds_service.ehr.client import Ehr
 from cds_service.ehr.errors import EhrError
 from cds_service.ehr.reports import GONE, Parsed, Reports, inline_size, key_of
 from cds_service.ehr.searches import resource_type_of, site_searches
 from cds_service.errors import RefusalError
+from cds_service.monitoring import metrics
+from cds_service.serving.admission import shed
 from mappings.fhir.bundle import Page, read_page
 from mappings.fhir.documents import Document
 from mappings.fhir.heads import Head, json_of

@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import httpx
 
-from cds_service import metrics
 from cds_service.config import Server
 from cds_service.ehr.errors import EhrError, FatalError, OutOfBoundsError, TemporaryError, error_for
+from cds_service.monitoring import metrics
 
 MAX_REPLY_BYTES = 10_000_000
 TIMEOUT_SECONDS = 15.0

@@ -6,8 +6,6 @@ import time
 import msgspec
 from msgspec import Raw, Struct
 
-from cds_service import metrics
-from cds_service.admission import shed
 from cds_service.assessing import assess_and_record, latest_day, timed_care
 from cds_service.config import Site
 from cds_service.ehr.client import Ehr
@@ -18,9 +16,11 @@ from cds_service.hooks.audience import has_chosen_role, is_clinician
 from cds_service.hooks.drafts import chosen, relevant_drafts, timed
 from cds_service.hooks.messages import Card, HookRequest
 from cds_service.ledger import Book
+from cds_service.monitoring import metrics
 from cds_service.runtime import Runtime
+from cds_service.serving.admission import shed
 from cds_service.worklist.tracking import track
-from scoring.alerts import Alert, Encounter, on_ordering, on_viewing
+from scoring.alerting.alerts import Alert, Encounter, on_ordering, on_viewing
 from scoring.assessment import Assessment
 from scoring.care import Care, Order
 from scoring.chart import Chart

@@ -9,7 +9,7 @@ from cds_service.hooks.messages import Card, Coding, Context, Link, Source
 from cds_service.hooks.suggestions import order_name, suggestions
 from cds_service.smart.registration import LAUNCH_PATH, app_of
 from scoring import wording
-from scoring.alerts import Alert, Encounter
+from scoring.alerting.alerts import Alert, Encounter
 from scoring.assessment import NoduleAssessment
 from scoring.care import day_in_words
 from scoring.follow_up import Status

@@ -2,10 +2,10 @@
 
 import logging
 
-from cds_service import metrics
 from cds_service.config import Site
 from cds_service.hooks.messages import Coding, FeedbackRequest
 from cds_service.hooks.reasons import REASONS
+from cds_service.monitoring import metrics
 from cds_service.runtime import Runtime
 from scoring.care import Reason
 

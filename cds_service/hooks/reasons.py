@@ -1,4 +1,4 @@
-"""The reasons that a card offers for overriding it. `scoring.overrides` has their effects."""
+"""The reasons for overriding a card. `scoring.alerting.overrides` has their effects."""
 
 from scoring.care import Reason
 

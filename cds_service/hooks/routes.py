@@ -5,7 +5,6 @@ from fastapi.routing import APIRoute
 from starlette.background import BackgroundTask
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from cds_service.admission import Ticket
 from cds_service.config import Site
 from cds_service.errors import RefusalError
 from cds_service.hooks.call import answer
@@ -14,7 +13,8 @@ from cds_service.hooks.feedback import record_feedback
 from cds_service.hooks.messages import FeedbackRequest, HookRequest, HookResponse, decode
 from cds_service.hooks.schemas import DISCOVERY, FEEDBACK, call_schema
 from cds_service.runtime import Runtime, runtime_of
-from cds_service.web import json_response
+from cds_service.serving.admission import Ticket
+from cds_service.serving.replies import json_response
 
 router = APIRouter(tags=["CDS Hooks"])
 

@@ -9,7 +9,7 @@ from cds_service.config import Site
 from cds_service.hooks.messages import Action, Context, Suggestion
 from mappings.fhir.service_request import service_request
 from scoring import wording
-from scoring.alerts import Alert, Encounter
+from scoring.alerting.alerts import Alert, Encounter
 from scoring.care import Order, day_in_words
 from scoring.follow_up import Status, due_window
 

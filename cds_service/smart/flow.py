@@ -17,7 +17,7 @@ from msgspec import Struct, field
 from cds_service.config import Site
 from cds_service.ehr.errors import EhrError, TemporaryError
 from cds_service.errors import RefusalError
-from cds_service.logs import name_site
+from cds_service.monitoring.logs import name_site
 from cds_service.runtime import Runtime, runtime_of
 from cds_service.smart.cookies import set_cookie
 from cds_service.smart.failures import OPEN_AGAIN, TELL_IT, TRY_LATER, SignInError

@@ -12,6 +12,7 @@ from cds_service.config.smart import Smart
 from cds_service.ledger.search import Scope, find_records
 from cds_service.pages.render import page
 from cds_service.runtime import Runtime, runtime_of
+from cds_service.serving.replies import json_response
 from cds_service.smart import flow
 from cds_service.smart.cookies import set_cookie
 from cds_service.smart.failures import OPEN_AGAIN, TELL_IT, PageRoute, SignInError, any_ancestors
@@ -26,7 +27,6 @@ from cds_service.smart.registration import (
     sign_in_of,
 )
 from cds_service.smart.sessions import Opened, open_session
-from cds_service.web import json_response
 from mappings.fhir.resources import is_fetchable
 
 CLINICIANS = ("Practitioner/", "PractitionerRole/")

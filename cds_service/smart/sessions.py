@@ -22,7 +22,7 @@ from cds_service.config import Site
 from cds_service.ehr.client import Ehr
 from cds_service.ehr.errors import FatalError, TemporaryError
 from cds_service.ehr.pool import TIMEOUT_SECONDS
-from cds_service.logs import name_site
+from cds_service.monitoring.logs import name_site
 from cds_service.pages.render import page
 from cds_service.runtime import Runtime, runtime_of
 from cds_service.smart import oauth

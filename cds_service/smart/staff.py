@@ -17,7 +17,7 @@ from cds_service.config import Site
 from cds_service.config.smart import SignIn
 from cds_service.errors import RefusalError
 from cds_service.hooks.audience import is_clinician
-from cds_service.logs import name_site
+from cds_service.monitoring.logs import name_site
 from cds_service.pages.form import posted
 from cds_service.pages.render import page
 from cds_service.runtime import Runtime, runtime_of

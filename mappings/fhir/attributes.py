@@ -7,7 +7,7 @@ from mappings.fhir.prose import Prose
 from mappings.fhir.quantities import read_number
 from mappings.fhir.resources import Answer, Observation
 from scoring.facts import Fact, Facts, Source, Value, ends_of, number_of, recorded, unknown
-from scoring.matching import lobes_of, size_of
+from scoring.series.matching import lobes_of, size_of
 from scoring.vocabulary import INPUTS, SIZE, ImplausibleValueError, check, check_sizes
 
 # Questions that take a number: the fact that each gives, and its measure.

@@ -21,8 +21,8 @@ from mappings.fhir.sites import lobe_fact, lobes_of
 from mappings.terminology import Concept, meaning_of_words
 from scoring.chart import Finding
 from scoring.facts import Facts, Source, recorded, unknown
-from scoring.matching import lobes_of as possible_lobes
-from scoring.matching import size_of
+from scoring.series.matching import lobes_of as possible_lobes
+from scoring.series.matching import size_of
 from scoring.vocabulary import SIZE
 
 MAX_MEMBER_DEPTH = 4

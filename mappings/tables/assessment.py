@@ -4,13 +4,13 @@ import datetime as dt
 
 from msgspec.structs import replace
 
+from scoring.advising.risk import models_of
 from scoring.assess import assess
 from scoring.assessment import Assessment, NoduleAssessment
 from scoring.case import Case
 from scoring.chart import Chart
 from scoring.models import ALL_MODELS
 from scoring.policy import Policy
-from scoring.risk import models_of
 
 
 def assess_row(chart: Chart, policy: Policy, as_of: dt.date, model: str | None) -> Assessment:

@@ -10,6 +10,7 @@ import pytest
 
 from tests import charts
 from tests.mappings.reports.test_documents import pdf
+from tests.rigs.extras import need_imaging
 from tests.rigs.servers import NODULE_CDS
 
 MIB = 2**20
@@ -105,6 +106,7 @@ def test_a_line_of_an_export(tmp_path):
 
 def test_a_scan(tmp_path):
     """Only its header is there, so a refusal shows that nothing more was read."""
+    need_imaging()
     header = "NRRD0004\ntype: short\ndimension: 3\nsizes: 1024 1024 601\nendian: little\n"
     (tmp_path / "ct.nrrd").write_text(f"{header}encoding: raw\n\n")
     status, said = run("measure", tmp_path / "ct.nrrd", tmp_path / "ct.nrrd", mib=1000)
@@ -112,6 +114,7 @@ def test_a_scan(tmp_path):
 
 
 def test_a_scans_folder(tmp_path):
+    need_imaging()
     for number in range(20_000):
         (tmp_path / f"{number}.dcm").touch()
     mask = "NRRD0004\ntype: uchar\ndimension: 3\nsizes: 3 3 3\nencoding: raw\n\n" + "\1" * 27

@@ -16,7 +16,7 @@ from tests.rigs.servers import run_server
 from tests.rigs.service import PATIENT_VIEW, patient_view
 
 MIB = 2**20
-HASTY = f"from cds_service import server; server.ARRIVAL_SECONDS = 0.5; {MAIN}"
+HASTY = f"from cds_service.serving import server; server.ARRIVAL_SECONDS = 0.5; {MAIN}"
 
 
 class Capped:

@@ -92,7 +92,7 @@ def test_both_work_off_one_outbox_and_write_each_copy_once(pair, http):
 
 
 def test_a_shutdown_finishes_the_call_and_its_write_and_logs_no_patient(tmp_path, http):
-    patience = f"from cds_service import server; server.DRAIN_SECONDS = 60; {MAIN}"
+    patience = f"from cds_service.serving import server; server.DRAIN_SECONDS = 60; {MAIN}"
     with ExitStack() as stack:
         ehr = stack.enter_context(MockEhr([charts.patient("jane-doe")], token=None).serve())
         log = stack.enter_context((tmp_path / "log").open("w"))

@@ -10,11 +10,11 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from cds_service import admission, open_routes
-from cds_service.admission import Admission, Ticket
 from cds_service.config import Settings, dev_settings
 from cds_service.ehr.pool import Pool
 from cds_service.errors import RefusalError
+from cds_service.serving import admission, open_routes
+from cds_service.serving.admission import Admission, Ticket
 from tests.cds_service.hooks.clinic import ISSUER, KEY, VIEW, jwk_set
 from tests.cds_service.hooks.records import MEDIUM
 from tests.rigs.mock_ehr import MockEhr

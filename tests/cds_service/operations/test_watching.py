@@ -11,8 +11,8 @@ import yaml
 from prometheus_client import REGISTRY
 from prometheus_client.parser import text_string_to_metric_families
 
-from cds_service import logs
 from cds_service.config.limits import Limits
+from cds_service.monitoring import logs
 from tests import charts
 from tests.cds_service.hooks.clinic import KEY, PATIENT, VIEW
 from tests.cds_service.hooks.records import MEDIUM, on

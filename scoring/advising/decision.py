@@ -3,12 +3,12 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from scoring.advising.risk import Risk, guideline_inputs, is_child, weigh
 from scoring.case import Case, explore
 from scoring.facts import Facts, ends_of
 from scoring.guidelines import GUIDELINES, lung_rads
 from scoring.guidelines.advice import GROWTH_MM, INVASIVE, MASS_ABOVE_MM, Advice, benign, nothing
 from scoring.policy import Policy
-from scoring.risk import Risk, guideline_inputs, is_child, weigh
 
 # The models that can bear on the advice.
 DECIDING = ("mayo", "herder", "brock", "lions-prey")

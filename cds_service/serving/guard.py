@@ -8,11 +8,11 @@ import time
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from cds_service import logs, metrics
-from cds_service.admission import shed
 from cds_service.config.limits import MAX_BODY_BYTES
 from cds_service.errors import RefusalError
-from cds_service.web import refusal_response
+from cds_service.monitoring import logs, metrics
+from cds_service.serving.admission import shed
+from cds_service.serving.replies import refusal_response
 
 # What anyone may send without a token.
 MAX_OPEN_BODY_BYTES = 64 * 1024

@@ -4,12 +4,12 @@ import datetime as dt
 
 import pytest
 
+from scoring.advising.decision import Decision
+from scoring.advising.recommendation import recommend
+from scoring.advising.risk import Risk
 from scoring.assessment import Score
-from scoring.decision import Decision
 from scoring.guidelines.advice import Advice
 from scoring.policy import Policy
-from scoring.recommendation import recommend
-from scoring.risk import Risk
 from tests.scoring.cases import (
     FLEISCHNER,
     LUNG_RADS,

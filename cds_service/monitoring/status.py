@@ -6,7 +6,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from cds_service.errors import RefusalError
 from cds_service.runtime import runtime_of
-from cds_service.web import json_response
+from cds_service.serving.replies import json_response
 
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
 

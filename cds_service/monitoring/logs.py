@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from cds_service import metrics
+from cds_service.monitoring import metrics
 
 MAX_WAITING_LINES = 20_000
 FLUSH_SECONDS = 0.2

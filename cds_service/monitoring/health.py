@@ -9,9 +9,9 @@ from typing import Generic, TypeVar
 
 from prometheus_client import generate_latest
 
-from cds_service import metrics
 from cds_service.config import Site
 from cds_service.ledger import Ledger, LedgerUnavailableError, outbox
+from cds_service.monitoring import metrics
 
 SPACING_SECONDS = 0.1
 _READ_SECONDS = 1

@@ -6,10 +6,11 @@ from dateutil.relativedelta import relativedelta
 from msgspec.structs import replace
 
 from scoring import wording
+from scoring.advising.decision import Decision, is_closed, is_mass
+from scoring.advising.risk import models_of
 from scoring.assessment import Recommendation
 from scoring.case import Case, explore
 from scoring.completion import is_avid
-from scoring.decision import Decision, is_closed, is_mass
 from scoring.facts import ends_of
 from scoring.guidelines import lung_rads
 from scoring.guidelines.advice import (
@@ -25,7 +26,6 @@ from scoring.models import about
 from scoring.models.brock import MANY_NODULES
 from scoring.models.lions_prey import HISTOLOGY_ABOVE, LIONS_PREY
 from scoring.policy import Policy
-from scoring.risk import models_of
 from scoring.vocabulary import CATEGORIES
 
 _MASS_URGENCY = 400

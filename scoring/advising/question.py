@@ -1,12 +1,12 @@
 """Finds the one fact that is worth a clinician's time."""
 
+from scoring.advising.decision import DECIDING, Decision, decide, is_closed
 from scoring.assessment import Question
 from scoring.case import possibilities
-from scoring.decision import DECIDING, Decision, decide, is_closed
 from scoring.facts import Facts, Value, recorded
 from scoring.guidelines.advice import Advice
 from scoring.policy import Policy
-from scoring.tracking import is_sized
+from scoring.series.tracking import is_sized
 from scoring.vocabulary import SPECS
 
 # Of the assumed facts, the signs that a second look at the images settles and advice turns on.

@@ -13,10 +13,10 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from cds_service import logs
-from cds_service.admission import shed
 from cds_service.errors import RefusalError
-from cds_service.web import refusal_response
+from cds_service.monitoring import logs
+from cds_service.serving.admission import shed
+from cds_service.serving.replies import refusal_response
 
 LOOPBACK = "127.0.0.1"
 MAX_HEAD_BYTES = 64 * 1024

@@ -2,8 +2,8 @@
 
 import pytest
 
+from scoring.advising.risk import Risk, guideline_inputs
 from scoring.assessment import Score
-from scoring.risk import Risk, guideline_inputs
 from tests.scoring.cases import nodule
 
 

@@ -3,9 +3,9 @@
 from scoring.case import Case, explore
 from scoring.completion import complete_nodule
 from scoring.facts import Fact, Facts, recorded, unknown, value_of
-from scoring.growth import growth_facts
 from scoring.guidelines import lung_rads
-from scoring.tracking import Nodule, Scan
+from scoring.series.growth import growth_facts
+from scoring.series.tracking import Nodule, Scan
 from scoring.vocabulary import CATEGORIES, SIZE
 
 _PRIOR_SIZES = {f"prior_{name}" for name in SIZE}

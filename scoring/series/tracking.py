@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from scoring.chart import Finding, Resection
 from scoring.completion import diameters, is_avid
-from scoring.exams import Exam, looks, stands_out
 from scoring.facts import Facts, assumed, between, ends_of, number_of, unknown, value_of
 from scoring.guidelines.advice import GROWTH_MM
-from scoring.matching import Look, Match, lobes_of, match, size_of
 from scoring.measures import exact
+from scoring.series.exams import Exam, looks, stands_out
+from scoring.series.matching import Look, Match, lobes_of, match, size_of
 from scoring.vocabulary import APPEARANCE, SIZE
 
 _AS_BEFORE = "As last measured"

@@ -6,14 +6,14 @@ from typing import Literal
 
 from msgspec import Struct
 
+from scoring.alerting.challenges import Challenge, challenge
+from scoring.alerting.overrides import standing_override
 from scoring.assessment import Assessment
 from scoring.care import Care, Order, Shown
-from scoring.challenges import Challenge, challenge
 from scoring.facts import ends_of, number_of, value_of
 from scoring.follow_up import Status, first_seen, follow_up, in_cancer_care
 from scoring.guidelines.advice import GROWTH_MM, MASS_ABOVE_MM
 from scoring.guidelines.fleischner import HIGH_RISK
-from scoring.overrides import standing_override
 from scoring.policy import Policy
 
 Indicator = Literal["info", "warning", "critical"]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from scoring.chart import Finding, Measured, Problem
 from scoring.facts import ends_of
-from scoring.matching import lobes_of, size_of
-from scoring.tracking import Nodule
+from scoring.series.matching import lobes_of, size_of
+from scoring.series.tracking import Nodule
 from scoring.vocabulary import MASK_SIZE
 
 # Ours: how far a mask's long axis may be from the radiologist's. The larger of the two holds.

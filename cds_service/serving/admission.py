@@ -6,9 +6,9 @@ import time
 from collections.abc import AsyncIterator
 from typing import Self
 
-from cds_service import metrics
 from cds_service.config import Settings, Site
 from cds_service.errors import RefusalError
+from cds_service.monitoring import metrics
 
 BURST_SECONDS = 5  # a site may save up this much of its rate
 BODIES_HELD = 4  # of the largest size, for one site at once

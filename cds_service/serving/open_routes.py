@@ -6,8 +6,8 @@ import time
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from cds_service.admission import shed
 from cds_service.runtime import runtime_of
+from cds_service.serving.admission import shed
 
 PREFIXES = ("/api/", "/calculator", "/fhir/metadata", "/openapi.json")
 MAX_WAITING = 128

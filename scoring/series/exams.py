@@ -11,8 +11,8 @@ from scoring.chart import Finding
 from scoring.completion import is_avid
 from scoring.corrections import Standing, Word
 from scoring.facts import Facts, assumed, between, ends_of, recorded, unknown, value_of
-from scoring.matching import Look, calcified_or_fatty, lobes_of, match, size_of
 from scoring.measures import SMALL_MM
+from scoring.series.matching import Look, calcified_or_fatty, lobes_of, match, size_of
 
 _ORIGINS = ("coded", "preliminary", "text", "mention")
 _UNDATED = dt.datetime.min.replace(tzinfo=dt.UTC)

@@ -13,7 +13,7 @@ from scoring.measures import (
     sphere_diameter_mm,
     sphere_volume_mm3,
 )
-from scoring.tracking import Scan, is_sized
+from scoring.series.tracking import Scan, is_sized
 from scoring.vocabulary import SIZE
 
 Range = tuple[float, float]

@@ -1,0 +1,1 @@
+"""Whether follow-up that is open, or an order that differs, earns a card."""

@@ -1,0 +1,1 @@
+"""From a chart's findings to each nodule's history and growth."""
