@@ -12,6 +12,8 @@ from tests.charts import Json
 from tests.rigs.servers import wait_for
 from tests.rigs.service import PATIENT_VIEW, patient_view
 
+RESOURCES_AHEAD = 4000  # in the calls that are made ready at once
+
 
 def _ours(patient: Patient, cards: list[Json]) -> bool:
     if not patient.facts:
@@ -62,7 +64,8 @@ class Line:
         def finish() -> None:
             wait_for(lambda: owed <= stage.ehr.subjects, "every patient's RiskAssessment")
 
-        return Case(server, next_call, finish)
+        at_once = max(1, RESOURCES_AHEAD // resources) if self.prefetch else 1
+        return Case(server, next_call, finish, at_once)
 
 
 _HEALTHCHAIN = {"server": "healthchain", "is_right": _peers, "path": f"/cds{PATIENT_VIEW}"}

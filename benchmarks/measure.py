@@ -32,6 +32,7 @@ class Case:
     server: Server
     next_call: Callable[[], Call]
     finish: Callable[[], None]
+    at_once: int = 1
 
 
 @dataclass
@@ -89,7 +90,9 @@ def take_turn(case: Case, seconds: float, timing: Timing) -> None:
         cpu_before = _cpu_ms_once_idle(case.server.pid)
         end = time.monotonic() + seconds
         while time.monotonic() < end or len(latencies_ms) < FEWEST_CALLS:
-            latencies_ms.append(_send(connection, case.next_call()))
+            # Made ahead, so that the server does not stand idle while each chart is written.
+            calls = [case.next_call() for _ in range(case.at_once)]
+            latencies_ms += [_send(connection, call) for call in calls]
         case.finish()
         cpu_spent = _cpu_ms_once_idle(case.server.pid) - cpu_before
     timing.cpu_ms_by_round.append(cpu_spent / len(latencies_ms))

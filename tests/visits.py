@@ -58,9 +58,11 @@ async def visit(ledger: Ledger, chart: Chart, *, site=SITE, now=NOW, timeout=10,
     return await ledger.for_patient(site, chart.patient, job, timeout=timeout)
 
 
-async def show_card(ledger: Ledger, patient="p1", assessment="a1", *, now=NOW) -> str:
+async def show_card(
+    ledger: Ledger, patient="p1", assessment="a1", *, now=NOW, indicator="warning"
+) -> str:
     name = str(uuid.uuid4())
-    shown = Shown("n1", USER, now, "warning", assessment, "pet-ct", 302)
+    shown = Shown("n1", USER, now, indicator, assessment, "pet-ct", 302)
     card = {"uuid": name, "summary": "A nodule"}
     await ledger.for_patient(
         SITE,

@@ -6,6 +6,7 @@ import msgspec
 from sqlalchemy import ColumnElement, and_, func, or_
 
 from cds_service.ledger.records import (
+    CARD_KINDS,
     Access,
     Assessed,
     Card,
@@ -25,7 +26,7 @@ from scoring.chart import Correction
 ACTIONS: dict[str, Action] = {
     "access": "R",
     "assessment": "C",
-    "card": "E",
+    **dict.fromkeys(CARD_KINDS, "E"),
     "feedback": "C",
     "correction": "U",
     "navigation": "C",
@@ -50,7 +51,12 @@ def has_code(code: str) -> ColumnElement[bool]:
     """An access goes by what was done, such as `patient-view`, and other events by their kind."""
     start = f'{{"action":"{code}",'
     is_action = func.substr(records.c.summary, 1, len(start)) == start
-    return or_(and_(_IS_ACCESS, is_action), and_(~_IS_ACCESS, records.c.kind == code))
+    kinds = [kind for kind in ACTIONS if _code_of(kind) == code and kind != "access"]
+    return or_(and_(_IS_ACCESS, is_action), records.c.kind.in_(kinds))
+
+
+def _code_of(kind: str) -> str:
+    return "card" if kind in CARD_KINDS else kind
 
 
 def is_about(name: str) -> ColumnElement[bool]:
@@ -70,7 +76,7 @@ def event_of(site: str, record: Stored) -> Event:
         site=site,
         patient=record.patient or None,
         user=record.actor,
-        code=access.action if access else record.kind,
+        code=access.action if access else _code_of(record.kind),
         action=ACTIONS[record.kind],
         succeeded=not access or access.outcome == OK,
         text=_text(record),

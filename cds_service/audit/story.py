@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cds_service.audit.auditor import Auditor
 from cds_service.audit.events import ACTIONS, event_of
-from cds_service.ledger.records import Assessed, EvaluationBody
+from cds_service.ledger.records import CARD_KINDS, Assessed, EvaluationBody
 from cds_service.ledger.search import Scope, Stored, find_records
 from mappings.fhir.audit_event import Event
 from mappings.fhir.risk_assessment import advice, scored_models
@@ -68,7 +68,7 @@ async def story_of_assessment(auditor: Auditor, name: str) -> Story | None:
 
 
 def _detail(record: Stored, evaluation: EvaluationBody | None) -> Iterator[str]:
-    if record.kind == "card":
+    if record.kind in CARD_KINDS:
         card = record.body.card
         yield from filter(None, card.get("detail", "").splitlines())
         yield from (f"Suggestion {it['uuid']}: {it['label']}" for it in card.get("suggestions", ()))

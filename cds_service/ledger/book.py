@@ -2,7 +2,7 @@
 
 import datetime as dt
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from typing import Any, Literal, NamedTuple
 
@@ -22,6 +22,7 @@ from cds_service.ledger.records import (
     Mode,
     Navigation,
     Queued,
+    Reminder,
     Retirement,
     latest_feedback,
 )
@@ -69,14 +70,21 @@ class Book:
         self.chain.append(Access(action, outcome, detail), now, actor=user)
 
     def shown(self) -> tuple[Shown, ...]:
-        """A navigator's snooze, and then every card, oldest first, with its latest feedback."""
+        """A navigator's snooze, and then each card that can decide anything, with its feedback."""
         answers = latest_feedback(self.chain.all(Feedback))
         return self._snoozed() + tuple(
             replace(card.shown, outcome=it.outcome, reason=it.reason, answered_at=it.at)
             if (it := answers.get(card.uuid))
             else card.shown
-            for card in self.chain.all(Card)
+            for card in self._cards(answers)
         )
+
+    def _cards(self, answered: Iterable[str]) -> list[Card]:
+        """Oldest first. Of the reminders, only those that are `answered`."""
+        cards = self.chain.all(Card)
+        for uuid in {*answered} - {it.uuid for it in cards}:
+            cards += self.chain.named(Reminder, uuid)
+        return sorted(cards, key=lambda it: it.shown.at)
 
     def record_card(
         self,
@@ -89,11 +97,16 @@ class Book:
         suggestions: Sequence[str] = (),
     ) -> None:
         body = CardBody(hook, hook_instance, card, tuple(suggestions))
-        self.chain.append(Card(uuid, shown), shown.at, key=uuid, actor=shown.user, body=body)
+        is_repeat = shown.indicator == "info" and any(
+            it.shown.at.date() == shown.at.date() and replace(it.shown, at=shown.at) == shown
+            for it in self.chain.all(Card)
+        )
+        summary = Reminder(uuid, shown) if is_repeat else Card(uuid, shown)
+        self.chain.append(summary, shown.at, key=uuid, actor=shown.user, body=body)
 
     def record_feedback(self, feedback: Feedback, now: dt.datetime) -> bool:
         """False if this patient has no such card. A repeat is not stored again."""
-        users = [card.shown.user for card in self.chain.all(Card) if card.uuid == feedback.card]
+        users = [it.shown.user for it in self._cards([feedback.card]) if it.uuid == feedback.card]
         if users and feedback not in self.chain.all(Feedback):
             self.chain.append(feedback, now, actor=users[0])
             expire_row(self.chain)

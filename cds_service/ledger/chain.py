@@ -32,9 +32,13 @@ _ADVANCE = (
     .values(length=bindparam("length"), head=bindparam("head"))
 )
 _IN_CHAIN = records.c.chain == bindparam("chain")
-# Accesses are most of a chain, and no decision depends on them.
+# These are most of a chain, and no decision depends on them.
+_NOT_READ = ("access", "reminder", "erasure")
 _HISTORY = select(records.c.seq, records.c.kind, records.c.at, records.c.summary).where(
-    _IN_CHAIN, or_(*(records.c.kind == it for it in SUMMARIES if it not in ("access", "erasure")))
+    _IN_CHAIN, or_(*(records.c.kind == it for it in SUMMARIES if it not in _NOT_READ))
+)
+_SUMMARY = select(records.c.summary).where(
+    _IN_CHAIN, records.c.kind == bindparam("kind"), records.c.key == bindparam("key")
 )
 _BODY = select(records.c.body).where(
     _IN_CHAIN, records.c.kind == bindparam("kind"), records.c.seq == bindparam("seq")
@@ -99,6 +103,12 @@ class Chain:
 
     def all(self, summary: type[S]) -> list[S]:
         return [entry.summary for entry in self.entries(summary)]
+
+    def named(self, summary: type[S], key: str) -> list[S]:
+        """The saved record with this key, if the chain has one. For kinds that `all` omits."""
+        kind = KINDS[summary]
+        rows = self.cursor.rows(_SUMMARY, chain=self.id, kind=kind, key=key)
+        return [decode_summary(kind, content) for (content,) in rows]
 
     def body(self, summary: type[Struct], seq: int) -> Any:
         kind = KINDS[summary]

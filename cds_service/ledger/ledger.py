@@ -12,13 +12,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
 import msgspec
-from sqlalchemy import Connection, bindparam, delete, select, text
+from sqlalchemy import Connection, bindparam, delete, or_, select, text
 
 from cds_service.ledger.book import Book
 from cds_service.ledger.chain import Chain
 from cds_service.ledger.database import READERS, Database
 from cds_service.ledger.errors import LedgerUnavailableError
-from cds_service.ledger.records import Feedback, Outcome
+from cds_service.ledger.records import CARD_KINDS, Feedback, Outcome
 from cds_service.ledger.schema import chains, jtis, probes, records, to_micros
 from cds_service.ledger.statements import Cursor
 from cds_service.ledger.writer import JobFailedError, Writer
@@ -40,7 +40,7 @@ _FORGET_PROBES = delete(probes).where(probes.c.at != bindparam("now"))
 _CARD_PATIENT = (
     select(chains.c.patient)
     .join_from(records, chains, chains.c.id == records.c.chain)
-    .where(records.c.key == bindparam("uuid"), records.c.kind == "card")
+    .where(records.c.key == bindparam("uuid"), or_(*(records.c.kind == it for it in CARD_KINDS)))
     .where(chains.c.site == bindparam("site"))
 )
 

@@ -100,6 +100,10 @@ class Card(Struct, frozen=True):
     shown: Shown
 
 
+class Reminder(Card, frozen=True):
+    """An `info` card that its user has had already that day. Unanswered, it decides nothing."""
+
+
 class CardBody(Struct, frozen=True):
     hook: str
     hook_instance: str
@@ -154,16 +158,18 @@ SUMMARIES: dict[str, type[Struct]] = {
     "queued": Queued,
     "delivery": Delivery,
     "card": Card,
+    "reminder": Reminder,
     "feedback": Feedback,
     "correction": Correction,
     "navigation": Navigation,
     "erasure": Erasure,
 }
+CARD_KINDS = ("card", "reminder")
 KINDS = {summary: kind for kind, summary in SUMMARIES.items()}
 _DECODERS = {kind: msgspec.json.Decoder(summary) for kind, summary in SUMMARIES.items()}
 _BODIES: dict[str, msgspec.json.Decoder[Any]] = {
     "evaluation": msgspec.json.Decoder(EvaluationBody),
-    "card": msgspec.json.Decoder(CardBody),
+    **dict.fromkeys(CARD_KINDS, msgspec.json.Decoder(CardBody)),
 }
 
 

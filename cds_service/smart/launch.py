@@ -9,6 +9,7 @@ from fastapi.responses import RedirectResponse
 from cds_service.auth.signing import jwk_set
 from cds_service.config import Site
 from cds_service.config.smart import Smart
+from cds_service.ledger.records import CARD_KINDS
 from cds_service.ledger.search import Scope, find_records
 from cds_service.pages.render import page
 from cds_service.runtime import Runtime, runtime_of
@@ -152,7 +153,7 @@ async def _nodule_of(runtime: Runtime, site: Site, patient: str, context: object
     if not (isinstance(context, str) and context and context.isprintable()):
         return None
     scope = Scope(site=site.id, key=context)
-    cards = await runtime.ledger.read(lambda it: find_records(it, scope, ["card"]).items)
+    cards = await runtime.ledger.read(lambda it: find_records(it, scope, CARD_KINDS).items)
     if cards and cards[0].patient != patient:
         problem = "The card that you followed is not about the patient who is open in the EHR."
         raise SignInError(409, "The patient has changed", problem, OPEN_AGAIN)

@@ -158,6 +158,14 @@ def test_a_replay_reports_what_another_version_would_change(ids, ledger, monkeyp
     assert (lost["aspect"], lost["name"], lost["today"]) == ("advice", "nodule", "none")
 
 
+def test_a_repeated_card_is_a_card_to_an_auditor(ids, ledger):
+    for _ in range(3):
+        asyncio.run(show_card(ledger, "p2", indicator="info"))
+    assert "2025-03,cards,4,calls,5,80.0" in at_site("rates", "--format", "csv").stdout
+    found = at_site("search", "AuditEvent", "subtype=card", "--format", "ndjson").stdout
+    assert len(found.splitlines()) == 4
+
+
 def test_rates_count_each_card_in_its_month_with_its_latest_feedback(ids, ledger):
     april = NOW + 40 * DAY
 

@@ -274,3 +274,10 @@ async def test_one_site_cannot_override_anothers_card(clinic_with):
     response = await clinic.http.post(path, json={"feedback": [item]}, headers=headers)
     assert response.status_code == 200
     assert await clinic.view()
+
+
+async def test_a_card_that_was_shown_again_and_again_can_still_be_overridden(clinic_with):
+    clinic = await clinic_with(MEDIUM)
+    cards = [await clinic.view() for _ in range(4)]
+    await clinic.override(cards[-1], "declined")
+    assert await clinic.view(COLLEAGUE) is None

@@ -113,6 +113,13 @@ async def test_sites_share_nothing(ledger):
     assert not await ledger.record_feedback("other", card, "accepted", None, None, ["s1"], NOW)
 
 
+async def test_a_days_repeats_are_read_back_only_once_answered(ledger):
+    cards = [await show_card(ledger, indicator="info") for _ in range(5)]
+    assert len(await ask(ledger, lambda book: book.shown())) == 1
+    assert await ledger.record_feedback(SITE, cards[3], "overridden", "later", None, [], NOW)
+    assert [it.reason for it in await ask(ledger, lambda book: book.shown())] == [None, "later"]
+
+
 async def test_a_card_has_its_latest_feedback_in_whatever_order_it_came(ledger):
     card, _ = await show_card(ledger), await show_card(ledger)
     for _ in range(2):

@@ -31,6 +31,8 @@ async def fill(ledger: Ledger) -> None:
     await ask(ledger, lambda book: book.record_correction(correction, USER, later))
     note = Navigation("contact", USER, "no-answer")
     await ask(ledger, lambda book: book.chain.append(note, later, actor=USER))
+    for _ in range(2):
+        await show_card(ledger, "p3", now=later, indicator="info")
     await visit(ledger, chart_of(rescan_mm=15), now=later)
     await visit(ledger, chart_of(rescan_mm=15, unread=["family"]), now=later)
     await visit(ledger, chart_of("p2", size_mm=None), now=later)
