@@ -156,12 +156,12 @@ async def call_until(
 def compare(ledger: Ledger, ehr: FlakyEhr, cards: list[dict], result: Result) -> None:
     counts, faults = result.counts, result.faults
     with ledger.database.snapshot() as connection:
-        kinds = ("card", "queued", "retirement", "assessment")
+        kinds = ("card", "reminder", "queued", "retirement", "assessment")
         history = find_records(connection, Scope(site=SITE), kinds, count=10**7).items
         faults["chains that do not verify"] = len(list(verify(connection)))
         faults["dead letters"] = len(outbox.waiting(connection, SITE))
     of = {kind: [it for it in history if it.kind == kind] for kind in kinds}
-    kept = {it.summary.uuid: it.body.card for it in of["card"]}
+    kept = {it.summary.uuid: it.body.card for it in of["card"] + of["reminder"]}
     counts["cards received"], counts["assessments"] = len(cards), len(of["assessment"])
     faults["cards not in the ledger"] = sum(kept.get(it["uuid"]) != it for it in cards)
     faults["assessments never queued"] = len(of["assessment"]) - len(of["queued"])

@@ -65,7 +65,7 @@ def measure(folder: Path, ledger: Ledger, url: str, outages: dict) -> None:
             print(f"a card {time.monotonic() - ended:.1f} s after it ended")
             for (status, said), count in Counter(map(_said, replies)).items():
                 print(f"  {count} × {status} {said}")
-    lost = set(cards) - {it.summary.uuid for it in stored(ledger, "card")}
+    lost = set(cards) - {it.summary.uuid for it in stored(ledger, "card", "reminder")}
     with ledger.database.snapshot() as connection:
         print(f"cards lost: {len(lost)}; faults in chains: {len(list(verify(connection)))}")
 

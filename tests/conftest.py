@@ -1,6 +1,7 @@
 """Options and fixtures for all tests."""
 
 import os
+import signal
 from contextlib import closing
 from pathlib import Path
 
@@ -19,6 +20,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A background job ignores Ctrl-C, and would hand that on to the programs that tests interrupt.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "data: reads the folder given by --data")
     folder = config.getoption("data")
     if folder and not folder.is_dir():

@@ -117,7 +117,8 @@ def test_an_outage_of_the_ledger_is_told_and_passes_without_a_restart(
                 assert client.get(f"{server.url}/healthz").status_code == 200
             cards += wait_for(lambda: works("p1"), "the service to recover")
 
-    assert {it["uuid"] for it in cards} <= {it.summary.uuid for it in stored(ledger, "card")}
+    kept = stored(ledger, "card", "reminder")
+    assert {it["uuid"] for it in cards} <= {it.summary.uuid for it in kept}
     assert not stored(ledger, patient="refused")
     with ledger.database.snapshot() as connection:
         assert list(verify(connection)) == []
