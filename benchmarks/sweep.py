@@ -8,6 +8,7 @@
 
 import argparse
 import csv
+import os
 import resource
 import subprocess
 import sys
@@ -48,7 +49,7 @@ def cost_of(command: list[object]) -> Cost:
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(it.memory_info().rss for it in family))
             with suppress(psutil.TimeoutExpired):
-                process.wait(0.25)
+                process.wait(0.5)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
     return Cost(time.perf_counter() - start, _cpu_of_children() - cpu, peak / 1e6)
@@ -61,6 +62,7 @@ def _cpu_of_children() -> float:
 def measure(folder: Path, patients: int, zipped: bool, workers: int) -> tuple[Cost, Cost]:
     export, out = folder / "export", folder / "worklist.csv"
     write_export(export, patients, zipped=zipped)
+    os.sync()  # or the kernel would still be writing the export, on a core that the sweep needs
     loop = cost_of([sys.executable, "-c", LOOP, export])
     options = ["--as-of", AS_OF, "--workers", workers, "--out", out]
     sweep = cost_of([NODULE_CDS, "sweep", export, *options])

@@ -2,8 +2,10 @@
 
 import gzip
 import io
+import os
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from msgspec import Struct
@@ -51,8 +53,14 @@ def pieces_of(path: Path) -> list[Piece]:
     return [Piece(str(path), start, min(start + PIECE_BYTES, size)) for start in starts]
 
 
-def blocks(piece: Piece) -> Iterator[list[bytes]]:
-    """Its lines, some at a time. Only a newline ends a line: JSON text can hold U+2028."""
+def stamp_of(piece: Piece) -> tuple[int, int]:
+    """It changes when the file does."""
+    status = Path(piece.path).stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def blocks(piece: Piece) -> Generator[tuple[int, bytes]]:
+    """Whole lines, some at a time, with their offset."""
     try:
         with gzip.open(piece.path) if piece.zipped else Path(piece.path).open("rb") as file:
             if piece.start:
@@ -60,15 +68,40 @@ def blocks(piece: Piece) -> Iterator[list[bytes]]:
                 file.readline(MAX_LINE_BYTES)
             elif file.read(3) != b"\xef\xbb\xbf":
                 file.seek(0)
-            while block := file.read(BLOCK_BYTES if piece.zipped else _room(piece, file.tell())):
-                lines = io.BytesIO(block).readlines()  # much faster than `split`
+            offset = file.tell()
+            while block := file.read(BLOCK_BYTES if piece.zipped else _room(piece, offset)):
                 if not block.endswith(b"\n"):
-                    lines[-1] += file.readline(MAX_LINE_BYTES)
-                    if len(lines[-1]) > MAX_LINE_BYTES:
+                    block += file.readline(MAX_LINE_BYTES)
+                    if len(block) - block.rfind(b"\n", 0, -1) - 1 > MAX_LINE_BYTES:
                         raise DamagedError(f"has a line of over {MAX_LINE_BYTES // 2**20} MiB")
-                yield lines
+                yield offset, block
+                offset += len(block)
     except (EOFError, gzip.BadGzipFile, zlib.error):
         raise DamagedError("is a gzip file that is cut short or damaged") from None
+
+
+def lines_in(block: bytes) -> list[bytes]:
+    """Only a newline ends a line: JSON text can hold U+2028."""
+    return io.BytesIO(block).readlines()  # much faster than `split`
+
+
+@contextmanager
+def rereading(piece: Piece) -> Iterator[Callable[[int, int], bytes]]:
+    """A function that gives the line at an offset, and of a length. Offsets must rise."""
+    if not piece.zipped:
+        with Path(piece.path).open("rb") as file:
+            yield lambda offset, length: os.pread(file.fileno(), length, offset)
+        return
+    start, block = 0, b""
+
+    def read(offset: int, length: int) -> bytes:
+        nonlocal start, block
+        while offset >= start + len(block):
+            start, block = next(later)
+        return block[offset - start : offset - start + length]
+
+    with closing(blocks(piece)) as later:
+        yield read
 
 
 def _room(piece: Piece, position: int) -> int:

@@ -4,14 +4,21 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
-from itertools import compress
+from itertools import accumulate, compress
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from cds_service.cohort.saving import save, written
-from cds_service.cohort.sweep.files import DamagedError, Piece, blocks
+from cds_service.cohort.sweep.files import (
+    DamagedError,
+    Piece,
+    blocks,
+    lines_in,
+    rereading,
+    stamp_of,
+)
 from cds_service.cohort.sweep.leads import Line, judge_of, lead_filter, read_line
 from cds_service.cohort.sweep.plain import PlainReader
 from cds_service.cohort.sweep.spool import Keep, spool
@@ -21,6 +28,7 @@ from mappings.terminology import Terminology
 
 MAX_LISTED = 1_000  # bad lines of one piece; all are counted
 MAX_ID_CHARS = 256
+_encode = msgspec.json.encode
 _NAMED_PATIENT = re.compile(rb'"(?:[^"]{0,200}/)?Patient/([\w.-]{1,256})["/]')
 
 
@@ -60,13 +68,15 @@ class _Outcome(Struct):
 
 
 def find_leads(folder: Path, terminology: Terminology, job: tuple[int, Piece]) -> Sifted:
-    """The first pass: spool what could show a nodule, and note whose each line is."""
+    """The first pass: spool what could show a nodule, and note whose each line is and where."""
     number, piece = job
     sifted, types, is_lead = Sifted(), Counter[str](), lead_filter(terminology)
     plain = PlainReader(judge_of(terminology))
     with spool(folder, number) as keep, written(folder / f"{number}.owners") as file:
+        file.write(_encode(stamp_of(piece)) + b"\n")
         try:
-            for lines in blocks(piece):
+            for offset, data in blocks(piece):
+                lines = lines_in(data)
                 if block := plain.read(lines):
                     owners = block.patients
                     types[block.kind] += len(lines)
@@ -75,7 +85,7 @@ def find_leads(folder: Path, terminology: Terminology, job: tuple[int, Piece]) -
                 else:
                     kinds, owners = _sift(lines, is_lead, sifted, keep)
                     types.update(kinds)
-                file.write(msgspec.json.encode(owners) + b"\n")
+                file.write(_encode((offset, [*map(len, lines)], owners)) + b"\n")
                 sifted.lines += len(lines)
         except DamagedError as error:
             sifted.damage = str(error)
@@ -142,13 +152,18 @@ def find_charts(leads: Path, folder: Path, wanted_file: Path, job: tuple[int, Pi
     """The second pass: spool all that the wanted patients' charts hold, whatever its code."""
     number, piece = job
     takers = _takers(wanted_file, wanted_file.stat().st_mtime_ns)
-    with spool(folder, number) as keep, (leads / f"{number}.owners").open("rb") as file:
+    with (
+        spool(folder, number) as keep,
+        (leads / f"{number}.owners").open("rb") as notes,
+        rereading(piece) as read,
+    ):
+        if next(notes) != _encode(stamp_of(piece)) + b"\n":
+            raise SweepError(f"{piece.path} has changed during the sweep")
         # The notes end before any damage, which the first pass has reported.
-        for noted, lines in zip(file, blocks(piece), strict=False):
-            owners = msgspec.json.decode(noted)
-            if len(owners) != len(lines):
-                raise SweepError(f"{piece.path} has changed during the sweep")
-            for owner, line in compress(zip(owners, lines, strict=True), map(takers.get, owners)):
+        for offset, lengths, owners in map(msgspec.json.decode, notes):
+            places = zip(owners, accumulate(lengths, initial=offset), lengths, strict=False)
+            for owner, start, length in compress(places, map(takers.get, owners)):
+                line = read(start, length)
                 for patient in takers[owner]:
                     keep(patient, line)
 

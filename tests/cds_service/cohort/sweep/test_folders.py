@@ -90,7 +90,9 @@ def test_pieces_hold_each_line_once(tmp_path, monkeypatch, seed):
     data = bytes(rng.choices(b"abcdefg\n", k=300))
     (tmp_path / "a").write_bytes(data)
     pieces = files.pieces_of(tmp_path / "a")
-    read = [line for it in pieces for block in files.blocks(it) for line in block]
+    read = [
+        line for it in pieces for _, block in files.blocks(it) for line in files.lines_in(block)
+    ]
     assert read == io.BytesIO(data).readlines()
 
 
