@@ -12,19 +12,20 @@ import pytest
 from tests import charts
 from tests.rigs.deployment import MAIN, OTHER_SITE, Deployment, hook_header
 from tests.rigs.mock_ehr import MockEhr
-from tests.rigs.servers import run_server
+from tests.rigs.servers import run_server, wait_for
 from tests.rigs.service import PATIENT_VIEW, patient_view
 
 MIB = 2**20
 HASTY = f"from cds_service.serving import server; server.ARRIVAL_SECONDS = 0.5; {MAIN}"
+UNHURRIED = HASTY.replace("0.5", "120")
 
 
 class Capped:
-    def __init__(self, stack, folder, program=MAIN):
+    def __init__(self, stack, folder, program=MAIN, limits="body_bytes = 20000"):
         self.ehr = stack.enter_context(MockEhr(token=None, page_size=1).serve())
         self.deployment = Deployment(folder, f"sqlite:///{folder}/ledger.db", self.ehr)
         text = self.deployment.config.read_text().replace('"risk-assessment"', '"off"')
-        self.deployment.config.write_text(text + "limits = { body_bytes = 20000 }\n")
+        self.deployment.config.write_text(f"{text}limits = {{ {limits} }}\n")
         self.server = stack.enter_context(run_server(self.deployment.command(program)))
         resource.prlimit(self.server.pid, resource.RLIMIT_DATA, (512 * MIB,) * 2)
         resource.prlimit(self.server.pid, resource.RLIMIT_CPU, (30, 30))
@@ -69,6 +70,46 @@ def test_a_hooks_body(capped, site, limit, chunked):
     assert send(limit).json()["cards"]
     status, why = refusal(send(limit + 1))
     assert (status, f"{limit:,} bytes" in why) == (413, True)
+
+
+def test_the_rate(tmp_path):
+    """Five seconds' worth can be saved up."""
+    with ExitStack() as stack:
+        capped = Capped(stack, tmp_path, limits="calls_per_second = 1")
+        body = capped.deployment.call("p")
+        statuses = [capped.call(body, OTHER_SITE).status_code for _ in range(40)]
+        assert (statuses[:5], set(statuses)) == ([200] * 5, {200, 429})
+        assert capped.call(body).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("limits", "most", "why"),
+    [("concurrent_calls = 3", 3, "3 calls at once"), ("body_bytes = 20000", 4, "80,000 bytes")],
+)
+def test_calls_and_bodies_at_once(tmp_path, limits, most, why):
+    def hold_a_call():
+        token = hook_header(OTHER_SITE)["Authorization"]
+        head = f"POST {PATIENT_VIEW} HTTP/1.1\r\nHost: a\r\nAuthorization: {token}\r\n"
+        connection = socket.create_connection(("127.0.0.1", capped.server.port), 60)
+        stack.enter_context(connection).sendall(
+            f"{head}Content-Length: 20000\r\n\r\n".encode() + b" " * 19_999
+        )
+
+    def refused():
+        response = capped.call(capped.padded(20_000), OTHER_SITE)
+        return response.is_error and refusal(response)
+
+    with ExitStack() as stack:
+        capped = Capped(stack, tmp_path, UNHURRIED, limits)
+        for _ in range(most - 1):
+            hold_a_call()
+        assert not refused()
+        hold_a_call()
+        # A call of ours could take the last place first, so the server's count is awaited.
+        full = f'calls_in_flight{{site="{OTHER_SITE}"}} {most}.0'
+        wait_for(lambda: full in capped.http.get("/metrics").text, "the calls to be admitted")
+        status, said = wait_for(refused, "a refusal")
+        assert (status, why in said) == (503, True)
 
 
 def test_an_open_routes_body(capped):
