@@ -48,7 +48,9 @@ def test_nothing_is_lost_or_doubled_by_kills_and_a_flaky_ehr(tmp_path, database_
     result = crashes.run(tmp_path, database_url, calls=90, kills=2, seed=1, step=0.75, late=0)
     assert not +result.faults
     counts = result.counts
-    assert (counts["kills"], counts["cards received"], counts["assessments"]) == (2, 90, 18)
+    assert (counts["kills"], counts["cards received"]) == (2, 90)
+    # Two a patient, and more where a call with the old size is overtaken by one with the new.
+    assert counts["assessments"] >= 18
     assert all(counts[f"writes {it}"] for it in ("failed", "stalled", "dropped"))
 
 
