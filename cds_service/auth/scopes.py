@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from cds_service.config import Site
-from cds_service.ehr.searches import resource_type_of, site_searches
+from cds_service.ehr.searches import site_searches
 
 # What each write-back mode creates. It also searches for its copy, and marks a stale one.
 WRITTEN_TYPES = {"risk-assessment": "RiskAssessment", "note": "DocumentReference"}
@@ -16,7 +16,7 @@ _SCOPE = re.compile(r"(\w+)/(\w+|\*)\.(read|write|\*|c?r?u?d?s?)")
 
 def read_scopes(site: Site, context: str = "system") -> list[str]:
     """To read a chart. Each type is named, since Oracle Health has no wildcards."""
-    needs = {resource_type_of(search): "rs" for search in site_searches(site).values()}
+    needs = {search.resource_type: "rs" for search in site_searches(site).values()}
     needs |= {kind: "r" for kind in REFERENCED_TYPES if kind not in site.server.lacks}
     return _spell(site, context, needs)
 

@@ -10,7 +10,7 @@ from cds_service.config import Site
 from cds_service.doctor.check import Check
 from cds_service.ehr.client import Ehr
 from cds_service.ehr.errors import EhrError
-from cds_service.ehr.searches import resource_type_of, site_searches
+from cds_service.ehr.searches import site_searches
 
 
 class _Interaction(Struct):
@@ -50,7 +50,7 @@ async def check_capabilities(site: Site, ehr: Ehr) -> list[Check]:
 
 
 def _check_types(site: Site, resources: dict[str, _Resource]) -> Iterator[Check]:
-    read = {resource_type_of(search) for search in site_searches(site).values()}
+    read = {search.resource_type for search in site_searches(site).values()}
     if missing := sorted(read - {*resources}):
         fix = "have them enabled, or name those that a chart can do without in `server.lacks`"
         yield Check("fail", "resource types", f"the server lists no {', '.join(missing)}", fix)

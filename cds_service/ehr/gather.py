@@ -19,7 +19,7 @@ from cds_service.config import Site
 from cds_service.ehr.client import Ehr
 from cds_service.ehr.errors import EhrError
 from cds_service.ehr.reports import GONE, Parsed, Reports, inline_size, key_of
-from cds_service.ehr.searches import resource_type_of, site_searches
+from cds_service.ehr.searches import site_searches
 from cds_service.errors import RefusalError
 from cds_service.monitoring import metrics
 from cds_service.serving.admission import shed
@@ -158,7 +158,7 @@ class _Found:
         self.asked = False
 
     def _fits(self) -> bool:
-        kind = resource_type_of(self.search)
+        kind = self.search.resource_type
         return any(isinstance(it, Head) and it.resource_type == kind for it in self.resources)
 
     def is_mixed(self, patient_id: str) -> bool:

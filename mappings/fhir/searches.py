@@ -20,6 +20,10 @@ class Search(Struct, frozen=True):
     topics: tuple[Topic, ...] = ()
     care: bool = False
 
+    @property
+    def resource_type(self) -> str:
+        return self.template.partition("?")[0].partition("/")[0]
+
     def query(self, patient_id: str) -> str:
         """The URL relative to the server's base."""
         return self.template.replace(PATIENT_ID, quote(patient_id, safe=""))

@@ -153,7 +153,7 @@ def _topics_of(missing: Iterable[str], smoking: list[bytes]) -> Iterable[Topic]:
 
 def _by_search(lines: list[bytes], reader: Reader) -> dict[str, list[bytes]]:
     """The chart as prefetch would hold it."""
-    keys = {type_searched(search): key for key, search in reader.searches.items()}
+    keys = {search.resource_type: key for key, search in reader.searches.items()}
     found: dict[str, list[bytes]] = {key: [] for key in (*reader.searches, "others")}
     for line in lines:
         if kind := _type_of(line):
@@ -168,7 +168,3 @@ def _asks_of_smoking(line: bytes, terminology: Terminology) -> bool:
     except DECODING_ERRORS:
         return False
     return bool(terminology.meaning("smoking_questions", code))
-
-
-def type_searched(search: Search) -> str:
-    return search.template.partition("?")[0].partition("/")[0]

@@ -27,7 +27,7 @@ from cds_service.cohort.sweep.server import Connection, pause, retried
 from cds_service.cohort.sweep.work import SweepError, clear
 from cds_service.ehr.client import FHIR_JSON
 from cds_service.ehr.errors import EhrError, FatalError, error_for
-from cds_service.ehr.searches import resource_type_of, site_searches
+from cds_service.ehr.searches import site_searches
 from mappings.fhir.resources import TYPES
 
 # After this long, a request whose answer we never saw no longer stands in the way of another.
@@ -51,7 +51,7 @@ async def export(connection: Connection, work: Path, status_url: str | None = No
     site = connection.site
     if not site.bulk.group:
         raise SweepError(f'site {site.id}: add [sites.bulk], with group = "ID"')
-    types = {*map(resource_type_of, site_searches(site).values())} - {*site.bulk.lacks}
+    types = {it.resource_type for it in site_searches(site).values()} - {*site.bulk.lacks}
     query = urlencode({"_type": ",".join(sorted(types))}, safe=",")
     request = f"{connection.base}/Group/{site.bulk.group}/$export?{query}"
     folder = work / "export"

@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from cds_service.cohort.executor import Executor, Lost
 from cds_service.cohort.saving import load, save
 from cds_service.cohort.sweep import charts, sift
-from cds_service.cohort.sweep.charts import Read, Reader, type_searched
+from cds_service.cohort.sweep.charts import Read, Reader
 from cds_service.cohort.sweep.files import pieces_of
 from cds_service.cohort.sweep.grouping import batches
 from cds_service.cohort.sweep.results import Summary, Tally, Trouble
@@ -148,7 +148,7 @@ class Sweep:
                 damaged.update(named.union(sifted.types) or TYPES)
         if not severities <= {"information", "warning"}:
             damaged = set(TYPES)  # an error need not say what it left out
-        types = {key: type_searched(search) for key, search in self._reader.searches.items()}
+        types = {key: search.resource_type for key, search in self._reader.searches.items()}
         lacking = {key: kind for key, kind in types.items() if kind not in known - damaged}
         self._reader = replace(self._reader, lacking=frozenset(lacking))
         self._lacking = sorted(set(lacking.values()))
