@@ -106,7 +106,8 @@ def test_a_card_launches_the_app_and_a_correction_changes_the_card(demo, page):
     assert violations(page) == []
     card.get_by_role("link", name="Review or correct").click()
     page.locator("#input-pack_years").fill("5")
-    page.get_by_role("button", name="Sign and save").first.click()
+    expect(page.locator("#brief")).to_contain_text("What-if", timeout=30_000)
+    page.locator("#signing").get_by_role("button", name="Sign and save").click()
     expect(page.locator("#outcome")).to_contain_text("Saved.", timeout=30_000)
     page.get_by_role("button", name="Sign out").click()
     expect(page.locator("h1")).to_contain_text("is closed")
