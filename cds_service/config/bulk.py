@@ -1,12 +1,10 @@
 """A site's Bulk Data export."""
 
-import re
 from typing import Annotated
 
 from msgspec import Meta
 
-from cds_service.config.table import Table, Text
-from cds_service.urls import check_private
+from cds_service.config.table import Table, Text, check_origins
 from mappings.fhir.resources import TYPES, is_fetchable
 
 
@@ -27,7 +25,4 @@ class Bulk(Table, frozen=True, kw_only=True):
             raise ValueError("`group` must be the id of a Group, without `Group/`")
         if not TYPES.issuperset(self.lacks):
             raise ValueError(f"`lacks` must name some of {', '.join(sorted(TYPES))}")
-        for origin in self.origins:
-            check_private("origins", origin)
-            if not re.fullmatch(r"https?://[^/?#*]+", origin):
-                raise ValueError("`origins` must hold origins, such as https://host, with no path")
+        check_origins("origins", self.origins)

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from cds_service.config.table import Table, Text
-from cds_service.urls import check_private
+from cds_service.config.table import Table, Text, check_base
 
 
 class DicomWeb(Table, frozen=True, kw_only=True):
@@ -22,9 +21,7 @@ class DicomWeb(Table, frozen=True, kw_only=True):
     centre: Text | None = None
 
     def __post_init__(self) -> None:
-        check_private("url", self.url)
-        if "?" in self.url or "#" in self.url:
-            raise ValueError("`url` must be a base URL, without a query")
+        check_base("url", self.url)
         if (self.username is None) != (self.password_file is None):
             raise ValueError("give `username` and `password_file` together")
         if self.username and self.token_file:

@@ -1,16 +1,13 @@
 """The app's registration with a site's EHR, and with its identity provider."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
 
-from cds_service.config.table import Table, Text
-from cds_service.urls import check_private
+from cds_service.config.table import Table, Text, check_origins
 
 Scope = Annotated[str, Meta(pattern=r"^[!#-\[\]-~]+\Z")]
-_ORIGIN = re.compile(r"https?://(\*\.)?[A-Za-z0-9.-]+(:[0-9]+)?")
 
 
 class Registration(Table, frozen=True, kw_only=True):
@@ -29,9 +26,7 @@ class Registration(Table, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.client_secret_file and self.private_key_file:
             raise ValueError("give `client_secret_file` or `private_key_file`, not both")
-        _check_origins("endpoint_origins", self.endpoint_origins)
-        if any("*" in it for it in self.endpoint_origins):
-            raise ValueError("`endpoint_origins` must name each host, without *")
+        check_origins("endpoint_origins", self.endpoint_origins)
 
 
 class Smart(Registration, frozen=True, kw_only=True):
@@ -42,7 +37,7 @@ class Smart(Registration, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_origins("frame_ancestors", self.frame_ancestors)
+        check_origins("frame_ancestors", self.frame_ancestors, wildcards=True)
 
 
 class SignIn(Registration, frozen=True, kw_only=True):
@@ -51,10 +46,3 @@ class SignIn(Registration, frozen=True, kw_only=True):
     auditor_scope: Scope = "nodule-cds.auditor"
     navigator_scope: Scope = "nodule-cds.navigator"
     roles_claim: Text = "roles"
-
-
-def _check_origins(key: str, origins: tuple[str, ...]) -> None:
-    for origin in origins:
-        check_private(key, origin)
-        if not _ORIGIN.fullmatch(origin):
-            raise ValueError(f"`{key}` must hold origins, such as https://host, with no path")

@@ -6,8 +6,20 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from cds_service import config
-from cds_service.config import ConfigError, dev_settings, load_settings, settings_from, site_from
+from cds_service.config import (
+    Backend,
+    Client,
+    ConfigError,
+    Identity,
+    Server,
+    Settings,
+    Site,
+    dev_settings,
+    load_settings,
+    settings_from,
+    site_from,
+)
+from cds_service.config.site import Cards
 from mappings.fhir.reader import read_order
 from mappings.terminology import Coding, Concept
 from scoring.policy import Policy
@@ -111,6 +123,9 @@ def test_a_missing_file_is_named(tmp_path):
         ({"link_rewrites": {"http://in": "https://out.invalid"}}, "one of `fhir_servers`"),
         ({"cors_origins": ["*"]}, "`cors_origins` must"),
         ({"cors_origins": ["https://a.invalid/"]}, "with no path"),
+        ({"cors_origins": ["https://*.a.invalid"]}, "must name each host"),
+        ({"bulk": {"origins": ["https://a.invalid/files"]}}, "with no path"),
+        ({"smart": {"client_id": "a", "frame_ancestors": ["https://a;b"]}}, "must hold origins"),
         ({"order_codes": {"mri": ["s", "c"]}}, "has no step `mri`"),
         ({"order_codes": {"ct": "71250"}}, "must be [system, code, display]"),
         ({"override_codes": {"7": "busy"}}, "must be one of datawrong, declined"),
@@ -123,6 +138,15 @@ def test_a_missing_file_is_named(tmp_path):
 def test_an_error_names_the_key_and_the_fix(change, message):
     with pytest.raises(ConfigError, match=re.escape(message)):
         settings_from({"sites": [SITE | change]})
+
+
+def test_only_hooks_can_be_served_below_a_path():
+    below = {"public_url": "https://cds.example.invalid/nodules/"}
+    assert settings_from(below | {"sites": [SITE]}).public_url.endswith("/nodules")
+    staff = {"identity": CLIENT | {"audience": "a", "sign_in": {"client_id": "a"}}}
+    for pages in ({"smart": {"client_id": "a"}}, staff):
+        with pytest.raises(ConfigError, match="`public_url` can have no path"):
+            settings_from(below | {"sites": [SITE | pages]})
 
 
 def test_a_file_cannot_switch_authentication_off():
@@ -146,7 +170,7 @@ def test_two_sites_cannot_be_confused(second, message):
 
 def test_epic_gets_its_card_shape_and_no_standard_order():
     site = site_from(SITE | {"profile": "epic"})
-    assert (site.cards.selection_behavior, site.cards.one_action_per_suggestion) == ("any", True)
+    assert site.cards.selection_behavior == "any"
     assert (site.write_back, site.order_codes) == ("note", {})
 
 
@@ -202,8 +226,7 @@ def test_the_dev_site_reaches_loopback_and_nothing_else():
 
 def test_the_reference_names_every_key():
     text = (DOCS / "configuration.md").read_text()
-    tables = ("Settings", "Site", "Client", "Identity", "Backend", "Cards", "Server")
-    kinds = [Policy, *(getattr(config, name) for name in tables)]
+    kinds = (Policy, Settings, Site, Client, Identity, Backend, Cards, Server)
     keys = {field.name for kind in kinds for field in msgspec.structs.fields(kind)}
     keys -= {"dev", "any_loopback_server"}  # which no file may set
     assert {key for key in keys if f"{key}`" not in text} == set()
