@@ -2,13 +2,11 @@
 
 from collections.abc import AsyncIterator, Iterable, Sequence
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import msgspec
-from cryptography.fernet import Fernet, InvalidToken
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import FileResponse, RedirectResponse, StreamingResponse
+from fastapi.responses import RedirectResponse, StreamingResponse
 
 from cds_service.audit import charts, cursor, questions
 from cds_service.audit.auditor import Auditor
@@ -18,14 +16,10 @@ from cds_service.audit.rows import COLUMNS, row_of
 from cds_service.audit.searches import Search, read_search
 from cds_service.audit.story import story_of_assessment
 from cds_service.errors import RefusalError
-from cds_service.pages.form import posted
 from cds_service.pages.render import page
 from cds_service.runtime import runtime_of
-from cds_service.smart.failures import PageRoute, SignInError
-from cds_service.smart.sessions import check_csrf
-from cds_service.smart.staff import Staff, choose_site, staff_of
-from cds_service.smart.templating import add_templates
-from cds_service.smart.vault import cipher
+from cds_service.smart.failures import PageError, PageRoute
+from cds_service.smart.staff import Staff, choose_site, staff_form, staff_of
 from mappings.tables.results import csv_line
 from scoring.models import ALL_MODELS
 
@@ -34,19 +28,12 @@ MOST_TYPED = 300
 _ABOVE_ANY_MODEL = "z" * 9
 _HOME = "/staff/{site}/audit"
 
-add_templates("cds_service.audit")
 router = APIRouter(route_class=PageRoute)
 
 
 @router.get("/audit")
 async def start(request: Request) -> Response:
     return choose_site(request, "audit/assessments")
-
-
-@router.get("/audit/style.css")
-async def style() -> Response:
-    headers = {"cache-control": "no-cache"}
-    return FileResponse(Path(__file__).with_name("static") / "audit.css", headers=headers)
 
 
 @router.get(_HOME + "/story/{assessment}")
@@ -56,7 +43,7 @@ async def story(request: Request, assessment: str) -> Response:
     if told is None:
         link = f"/staff/{staff.site.id}/audit/assessments", "Back to the assessments"
         problem = "This site has none of that id. It may have been erased."
-        raise SignInError(404, "There is no such assessment", problem, "Search again.", link)
+        raise PageError(404, "There is no such assessment", problem, "Search again.", link)
     return _page(
         "audit_story.html", staff, 200, name="assessments", assessment=assessment, story=told
     )
@@ -64,11 +51,9 @@ async def story(request: Request, assessment: str) -> Response:
 
 @router.post(_HOME + "/{name}")
 async def narrow(request: Request, name: str) -> Response:
-    """The filter is encrypted for the address, since proxies and histories keep addresses."""
-    staff, form = await staff_of(request, "auditor"), await posted(request)
-    check_csrf(staff, request, form.get("csrf", ""))
+    staff, form = await staff_form(request, "auditor")
     typed = {it: form[it][:MOST_TYPED] for it in _listing(name).fields if form.get(it)}
-    sealed = _cipher(staff).encrypt(msgspec.json.encode(typed)).decode()
+    sealed = staff.seal("search", msgspec.json.encode(typed).decode())
     return RedirectResponse(f"{request.url.path}?q={sealed}", 303)
 
 
@@ -77,7 +62,8 @@ async def listed(request: Request, name: str) -> Response:
     (staff, auditor), listing = await _auditor(request), _listing(name)
     given, typed = request.query_params, dict[str, str]()
     try:
-        typed = _typed(staff, given.get("q"))
+        if sealed := given.get("q"):
+            typed = msgspec.json.decode(_unsealed(staff, "search", sealed), type=dict[str, str])
         pairs = questions.pairs_of(listing, typed)
         search = read_search(auditor.site, listing.resource, pairs, auditor.clock())
         if "export" in given:
@@ -103,7 +89,7 @@ async def _rows(
     staff: Staff, auditor: Auditor, search: Search, after: str | None
 ) -> dict[str, object]:
     """The cursor is sealed, since a patient's id could be guessed from its hash of the filter."""
-    key = cursor.decode(_unsealed(staff, after).decode()).key_for(search) if after else None
+    key = cursor.decode(_unsealed(staff, "cursor", after)).key_for(search) if after else None
     found = await auditor.page(search, "search", key, ROWS)
     rows: list[Any] = [
         dict(zip(COLUMNS[search.kind], row_of(it), strict=True)) for it in found.items
@@ -114,7 +100,7 @@ async def _rows(
         if older and rows[1:]:  # The last may lack some, so the next page begins with all of it.
             rows, older = rows[:-1], (*older[:-1], _ABOVE_ANY_MODEL)
     mark = older and cursor.Cursor(cursor.name_of(search), 0, older).encode()
-    return {"rows": rows, "older": mark and _cipher(staff).encrypt(mark.encode()).decode()}
+    return {"rows": rows, "older": mark and staff.seal("cursor", mark)}
 
 
 async def _export(auditor: Auditor, name: str, search: Search) -> Response:
@@ -155,23 +141,14 @@ async def _auditor(request: Request) -> tuple[Staff, Auditor]:
 def _listing(name: str) -> questions.Listing:
     if name not in LISTINGS:
         link = "/audit", "Open the audit"
-        raise SignInError(404, "There is no such page", "The address is wrong.", "Go back.", link)
+        raise PageError(404, "There is no such page", "The address is wrong.", "Go back.", link)
     return LISTINGS[name]
 
 
-def _cipher(staff: Staff) -> Fernet:
-    return cipher(staff.secret, "filter")
-
-
-def _unsealed(staff: Staff, sealed: str) -> bytes:
-    try:
-        return _cipher(staff).decrypt(sealed)
-    except (InvalidToken, ValueError):
-        raise RefusalError(400, "That filter was of an earlier sign-in. Enter it again.") from None
-
-
-def _typed(staff: Staff, sealed: str | None) -> dict[str, str]:
-    return msgspec.json.decode(_unsealed(staff, sealed), type=dict[str, str]) if sealed else {}
+def _unsealed(staff: Staff, purpose: str, sealed: str) -> str:
+    if text := staff.unseal(purpose, sealed):
+        return text
+    raise RefusalError(400, "That filter was of an earlier sign-in. Enter it again.")
 
 
 def _page(template: str, staff: Staff, status: int, **context: object) -> Response:

@@ -1,11 +1,10 @@
 """The demo's page. It needs no script: each button is a form, and the EHR makes the calls."""
 
-from pathlib import Path
-from urllib.parse import parse_qsl
+import json
+from functools import partial
 
-import jinja2
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse
+from fastapi.responses import RedirectResponse
 from markdown_it import MarkdownIt
 
 from cds_service.demo.chart_view import chart_sections
@@ -14,16 +13,11 @@ from cds_service.demo.patients import STORIES
 from cds_service.demo.sign_in import SignIn
 from cds_service.demo.sweep import sweep
 from cds_service.errors import RefusalError
+from cds_service.pages.form import posted
+from cds_service.pages.render import page
 from cds_service.runtime import runtime_of
 
-_FOLDER = Path(__file__).parent
 _MARKDOWN = MarkdownIt("js-default")  # tables on, HTML off
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(_FOLDER / "templates"), autoescape=True
-)
-_TEMPLATES.filters["markdown"] = _MARKDOWN.render
-_TEMPLATES.policies["json.dumps_kwargs"] = {}
-_HEADERS = {"content-security-policy": "default-src 'self'", "cache-control": "no-store"}
 
 
 def page_router(clinic: Clinic, sign_in: SignIn) -> APIRouter:
@@ -40,7 +34,8 @@ def page_router(clinic: Clinic, sign_in: SignIn) -> APIRouter:
         if visit.exchange is None:
             await clinic.ask_again(visit)
         await runtime_of(request).write_back.drain()
-        page = _TEMPLATES.get_template("page.html").render(
+        return page(
+            "demo.html",
             stories=STORIES.values(),
             story=STORIES[patient],
             visit=visit,
@@ -50,13 +45,13 @@ def page_router(clinic: Clinic, sign_in: SignIn) -> APIRouter:
             url=runtime_of(request).settings.public_url,
             menu=MENU,
             reasons=REASONS,
+            markdown=_MARKDOWN.render,
+            as_json=partial(json.dumps, indent=2, ensure_ascii=False),
         )
-        return HTMLResponse(page, headers=_HEADERS)
 
     @router.post("/demo/patients/{story}")
     async def act(request: Request, story: str) -> Response:
-        form = dict(parse_qsl((await request.body()).decode("latin-1")))
-        await _press(clinic, story, visit_of(story), form)
+        await _press(clinic, story, visit_of(story), await posted(request))
         return RedirectResponse(f"/?patient={story}", 303)
 
     @router.get("/demo/patients/{story}/app")
@@ -76,10 +71,6 @@ def page_router(clinic: Clinic, sign_in: SignIn) -> APIRouter:
         for visit in clinic.visits.values():
             visit.exchange = None
         return RedirectResponse(f"{runtime.settings.public_url}/worklist", 302)
-
-    @router.get("/demo/page.css")
-    async def style() -> Response:
-        return FileResponse(_FOLDER / "static" / "page.css")
 
     return router
 

@@ -11,9 +11,10 @@ from fastapi.responses import HTMLResponse
 from cds_service.errors import RefusalError
 from scoring.care import day_in_words
 
-_FOLDER = Path(__file__).parent
+# Each package keeps its own `templates` and `static` folders. Their files share one set of names.
+_PACKAGES = Path(__file__).parents[1]
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_STATIC = {it.name: it.read_bytes() for it in (_FOLDER / "static").iterdir()}
+_STATIC = {it.name: it.read_bytes() for it in _PACKAGES.glob("*/static/*")}
 # No inline script or style either, so a chart is SVG, drawn with attributes.
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -21,7 +22,7 @@ _POLICY = (
 )
 
 TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(_FOLDER / "templates"),
+    loader=jinja2.FileSystemLoader(sorted(_PACKAGES.glob("*/templates"))),
     autoescape=True,
     auto_reload=False,
     trim_blocks=True,

@@ -1,4 +1,4 @@
-"""A launch or a sign-in that cannot go on is told on a page, with what to do."""
+"""What a person cannot be given is told on a page, with what to do."""
 
 import logging
 from collections.abc import Callable, Coroutine
@@ -19,7 +19,7 @@ TELL_IT = "If it happens again, give this message to your IT service desk."
 log = logging.getLogger(__name__)
 
 
-class SignInError(RefusalError):
+class PageError(RefusalError):
     """Its words are logged, so they quote nothing. `link` is an address and its text."""
 
     def __init__(
@@ -48,10 +48,14 @@ class PageRoute(APIRoute):
         async def explained(request: Request) -> Response:
             try:
                 return await handler(request)
-            except SignInError as error:
+            except PageError as error:
                 return error.response(request)
             except LedgerUnavailableError as error:
-                failure = SignInError(503, "The service is not ready", str(error), TRY_LATER)
+                failure = PageError(503, "The service is not ready", str(error), TRY_LATER)
+                return failure.response(request)
+            except RefusalError as error:  # such as a chart that is past a limit
+                remedy = TRY_LATER if error.status in (429, 503) else TELL_IT
+                failure = PageError(error.status, "This cannot be shown", str(error), remedy)
                 return failure.response(request)
 
         return explained

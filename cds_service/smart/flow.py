@@ -20,7 +20,7 @@ from cds_service.errors import RefusalError
 from cds_service.monitoring.logs import name_site
 from cds_service.runtime import Runtime, runtime_of
 from cds_service.smart.cookies import set_cookie
-from cds_service.smart.failures import OPEN_AGAIN, TELL_IT, TRY_LATER, SignInError
+from cds_service.smart.failures import OPEN_AGAIN, TELL_IT, TRY_LATER, PageError
 from cds_service.smart.oauth import Client, Grant
 from cds_service.smart.provider import Endpoints, Provider
 from cds_service.smart.registration import CALLBACK_PATH, STAFF_CALLBACK_PATH, app_of, sign_in_of
@@ -63,7 +63,7 @@ def provider_of(runtime: Runtime, site: Site, fhir_server: str | None) -> Provid
         return Provider(Client(site, app, pool), fhir_server, is_ehr=True)
     if not fhir_server and sign_in and site.identity:
         return Provider(Client(site, sign_in, pool), site.identity.issuer, is_ehr=False)
-    raise SignInError(403, "Sign-in is not set up", "This site has no client id for it.", TELL_IT)
+    raise PageError(403, "Sign-in is not set up", "This site has no client id for it.", TELL_IT)
 
 
 async def endpoints_of(runtime: Runtime, site: Site, fhir_server: str | None) -> Endpoints:
@@ -80,7 +80,7 @@ async def begin(
     endpoint = (await endpoints_of(runtime, site, pending.fhir_server)).authorization_endpoint
     locker = Locker(runtime, Pending, state, new_secret())
     if await locker.count_of_its_kind() >= MOST_PENDING:
-        raise SignInError(503, "The service is busy", "Too many sign-ins are under way.", TRY_LATER)
+        raise PageError(503, "The service is busy", "Too many sign-ins are under way.", TRY_LATER)
     await locker.put(pending, runtime.clock() + WAIT)
     url, path = runtime.settings.public_url, _callback_path(pending)
     query = {
@@ -111,12 +111,12 @@ async def finish(request: Request, again: str = OPEN_AGAIN) -> Finished:
             "It was used already, took over ten minutes, or was begun in another browser. "
             "This also happens where cookies are turned off."
         )
-        raise SignInError(400, "This sign-in has expired", problem, again)
+        raise PageError(400, "This sign-in has expired", problem, again)
     if "error" in given or not given.get("code"):
         error = given.get("error") if given.get("error") in _OAUTH_ERRORS else "no code"
         remedy = f"{again} If you did not cancel it yourself, tell your IT service desk."
         problem = f"The sign-in server answered: {error}."
-        raise SignInError(403, "Access was not granted", problem, remedy)
+        raise PageError(403, "Access was not granted", problem, remedy)
 
     provider = provider_of(runtime, site, pending.fhir_server)
     with _explained("The sign-in could not be completed", f"{again} {TELL_IT}"):
@@ -163,4 +163,4 @@ def _explained(title: str, remedy: str) -> Iterator[None]:
     except (EhrError, RefusalError) as error:
         is_passing = isinstance(error, TemporaryError) or error.status == 503
         problem = f"Cause: {error}."
-        raise SignInError(502, title, problem, TRY_LATER if is_passing else remedy) from None
+        raise PageError(502, title, problem, TRY_LATER if is_passing else remedy) from None

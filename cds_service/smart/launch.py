@@ -16,7 +16,7 @@ from cds_service.runtime import Runtime, runtime_of
 from cds_service.serving.replies import json_response
 from cds_service.smart import flow
 from cds_service.smart.cookies import set_cookie
-from cds_service.smart.failures import OPEN_AGAIN, TELL_IT, PageRoute, SignInError, any_ancestors
+from cds_service.smart.failures import OPEN_AGAIN, TELL_IT, PageError, PageRoute, any_ancestors
 from cds_service.smart.oauth import key_of
 from cds_service.smart.registration import (
     CALLBACK_PATH,
@@ -67,14 +67,14 @@ async def callback(request: Request) -> Response:
     user = flow.fhir_user(claims)
     if user is None:
         problem = "Its id_token has no fhirUser, so nothing could be signed in your name."
-        raise SignInError(403, "The EHR did not say who you are", problem, TELL_IT)
+        raise PageError(403, "The EHR did not say who you are", problem, TELL_IT)
     if not user.startswith(CLINICIANS):
         problem = "You are not signed in to the EHR as a member of the care team."
         remedy = "To talk about a scan or a lung nodule, please contact the care team."
-        raise SignInError(403, "This app is for clinicians", problem, remedy)
+        raise PageError(403, "This app is for clinicians", problem, remedy)
     patient = str(grant.patient or "").removeprefix("Patient/")
     if not is_fetchable(f"Patient/{patient}"):
-        raise SignInError(400, "No patient is open", "The EHR named no patient.", OPEN_AGAIN)
+        raise PageError(400, "No patient is open", "The EHR named no patient.", OPEN_AGAIN)
     app, now = app_of(site), runtime.clock()
     assert app and pending.fhir_server  # noqa: S101 (`finish` has used both)
     opened = Opened(
@@ -109,7 +109,7 @@ def _servers(request: Request) -> list[tuple[Site, Smart, str]]:
     given = request.query_params
     if given.get("launch") and not given.get("iss"):
         problem = "The EHR gave `launch` without `iss`."
-        raise SignInError(400, "The launch is incomplete", problem, f"{OPEN_AGAIN} {TELL_IT}")
+        raise PageError(400, "The launch is incomplete", problem, f"{OPEN_AGAIN} {TELL_IT}")
     found = [
         (site, app, base)
         for site in runtime_of(request).settings.sites
@@ -118,7 +118,7 @@ def _servers(request: Request) -> list[tuple[Site, Smart, str]]:
     ]
     if not found:
         problem = "Its address (iss) is not among `fhir_servers` of a site that has [sites.smart]."
-        raise SignInError(403, "This EHR is not set up for the app", problem, TELL_IT)
+        raise PageError(403, "This EHR is not set up for the app", problem, TELL_IT)
     return found
 
 
@@ -156,5 +156,5 @@ async def _nodule_of(runtime: Runtime, site: Site, patient: str, context: object
     cards = await runtime.ledger.read(lambda it: find_records(it, scope, CARD_KINDS).items)
     if cards and cards[0].patient != patient:
         problem = "The card that you followed is not about the patient who is open in the EHR."
-        raise SignInError(409, "The patient has changed", problem, OPEN_AGAIN)
+        raise PageError(409, "The patient has changed", problem, OPEN_AGAIN)
     return str(cards[0].summary.shown.nodule) if cards else None

@@ -5,10 +5,7 @@ from fastapi import APIRouter
 from cds_service.audit import pages as audit
 from cds_service.pages import patient
 from cds_service.smart import launch, staff
-from cds_service.smart.templating import add_templates
 from cds_service.worklist import pages as worklist
-
-add_templates("cds_service.smart")
 
 router = APIRouter(include_in_schema=False)
 for _part in (launch, staff, patient, audit, worklist):

@@ -27,7 +27,7 @@ from cds_service.pages.render import page
 from cds_service.runtime import Runtime, runtime_of
 from cds_service.smart import oauth
 from cds_service.smart.cookies import set_cookie
-from cds_service.smart.failures import OPEN_AGAIN, TRY_LATER, SignInError, any_ancestors
+from cds_service.smart.failures import OPEN_AGAIN, TRY_LATER, PageError, any_ancestors
 from cds_service.smart.registration import app_of
 from cds_service.smart.vault import Locker, new_secret
 
@@ -108,7 +108,7 @@ async def close_session(request: Request, key: str, csrf: str) -> Response:
 
 
 async def session_of(request: Request, key: str) -> Session:
-    """Raises SignInError, which a `PageRoute` shows as a page."""
+    """Raises PageError, which a `PageRoute` shows as a page."""
     runtime = runtime_of(request)
     locker = Locker(runtime, Opened, key, request.cookies.get(COOKIE, ""))
     while True:
@@ -138,7 +138,7 @@ def check_csrf(session: HasCsrf, request: Request, token: str) -> None:
     is_ours = request.headers.get("sec-fetch-site", "same-origin") == "same-origin"
     if not (is_ours and hmac.compare_digest(session.csrf.encode(), token.encode())):
         problem = "The form did not come from this page, so nothing was saved."
-        raise SignInError(403, "This was refused", problem, "Open the page again, and repeat it.")
+        raise PageError(403, "This was refused", problem, "Open the page again, and repeat it.")
 
 
 async def _renew(runtime: Runtime, site: Site, locker: Locker[Opened]) -> None:
@@ -155,7 +155,7 @@ async def _renew(runtime: Runtime, site: Site, locker: Locker[Opened]) -> None:
             opened = replace(opened, access=await client.renew(opened.access, runtime.clock))
     except TemporaryError as error:
         problem = f"Its permission to read the chart could not be renewed: {error}."
-        raise SignInError(503, "The EHR did not answer", problem, TRY_LATER) from None
+        raise PageError(503, "The EHR did not answer", problem, TRY_LATER) from None
     except FatalError:
         await locker.empty()
         raise _ended() from None
@@ -173,6 +173,6 @@ def _backend(runtime: Runtime, site: Site, base: str) -> BackendTokens:
     return known[site.id]
 
 
-def _ended() -> SignInError:
+def _ended() -> PageError:
     problem = "It has timed out, or was opened in another browser. What was saved before is kept."
-    return SignInError(403, "This session has ended", problem, OPEN_AGAIN)
+    return PageError(403, "This session has ended", problem, OPEN_AGAIN)

@@ -7,6 +7,7 @@ import datetime as dt
 from contextlib import suppress
 from typing import Any, get_args
 
+from cryptography.fernet import InvalidToken
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 from msgspec import Struct, field
@@ -23,7 +24,7 @@ from cds_service.pages.render import page
 from cds_service.runtime import Runtime, runtime_of
 from cds_service.smart import flow
 from cds_service.smart.cookies import set_cookie
-from cds_service.smart.failures import TELL_IT, PageRoute, SignInError
+from cds_service.smart.failures import TELL_IT, PageError, PageRoute
 from cds_service.smart.oauth import Grant
 from cds_service.smart.registration import (
     STAFF_CALLBACK_PATH,
@@ -33,7 +34,7 @@ from cds_service.smart.registration import (
     sign_in_of,
 )
 from cds_service.smart.sessions import Opened, check_csrf, open_session
-from cds_service.smart.vault import Locker, new_secret
+from cds_service.smart.vault import Locker, cipher, new_secret
 from mappings.fhir.resources import is_fetchable
 
 _AGAIN = "Open the page again from your bookmark or link."
@@ -51,7 +52,7 @@ class SignedIn(Struct, frozen=True):
 
 
 class Staff(Struct, frozen=True):
-    """Put `csrf` in each form, for `check_csrf`. `secret` is known to this browser alone."""
+    """Put `csrf` in each form, for `staff_form`. `secret` is known to this browser alone."""
 
     site: Site
     role: Role
@@ -60,11 +61,21 @@ class Staff(Struct, frozen=True):
     until: dt.datetime
     secret: str
 
+    def seal(self, purpose: str, text: str) -> str:
+        """For an address, which proxies and histories keep. Only this sign-in can read it."""
+        return cipher(self.secret, f"{self.site.id} {purpose}").encrypt(text.encode()).decode()
+
+    def unseal(self, purpose: str, sealed: str) -> str | None:
+        try:
+            return cipher(self.secret, f"{self.site.id} {purpose}").decrypt(sealed).decode()
+        except (InvalidToken, ValueError):
+            return None
+
     def __repr__(self) -> str:
         return "Staff()"
 
 
-class _DetourError(SignInError):
+class _DetourError(PageError):
     """Not signed in yet: the answer is the way to the identity provider."""
 
     def __init__(self, redirect: Response) -> None:
@@ -86,11 +97,18 @@ async def staff_of(request: Request, role: Role) -> Staff:
     if signed := await locker.get():
         return Staff(site, role, signed.user, signed.csrf, signed.until, locker.secret)
     if request.method != "GET":  # The pages' policy lets no form lead to another host.
-        raise SignInError(403, "This session has ended", "Nothing was changed.", _AGAIN)
+        raise PageError(403, "This session has ended", "Nothing was changed.", _AGAIN)
     back = f"{request.url.path}?{request.url.query}".removesuffix("?")
     pending = flow.Pending(site=site.id, role=role, back=back[:2000])
     scope = f"openid {scope_of(sign_in, role)}"
     raise _DetourError(await flow.begin(runtime, site, pending, {"scope": scope}))
+
+
+async def staff_form(request: Request, role: Role) -> tuple[Staff, dict[str, str]]:
+    """Whoever posted it from one of their own pages, and its fields."""
+    staff, form = await staff_of(request, role), await posted(request)
+    check_csrf(staff, request, form.get("csrf", ""))
+    return staff, form
 
 
 def choose_site(request: Request, rest: str) -> Response:
@@ -111,7 +129,7 @@ async def open_patient(
 ) -> Response:
     """Leads a navigator to a patient's page, which reads with the site's backend credentials.
 
-    Those can read any patient: call it from a form, after `check_csrf`, for one on the worklist.
+    Those can read any patient: call it after `staff_form`, for one on the worklist.
     The page's session ends with the navigator's.
     """
     runtime, site = runtime_of(request), staff.site
@@ -119,9 +137,9 @@ async def open_patient(
         raise _lacks(site, "navigator")
     if not (site.backend and site.fhir_servers):
         problem = "This site has no [sites.backend], with which to read the chart."
-        raise SignInError(409, "The chart cannot be opened here", problem, "Open it in the EHR.")
+        raise PageError(409, "The chart cannot be opened here", problem, "Open it in the EHR.")
     if not is_fetchable(f"Patient/{patient}"):
-        raise SignInError(400, "There is no such patient", "That is not a FHIR id.", _AGAIN)
+        raise PageError(400, "There is no such patient", "That is not a FHIR id.", _AGAIN)
     opened = Opened(
         site=site.id,
         fhir_server=site.fhir_servers[0].rstrip("/"),
@@ -167,7 +185,7 @@ async def sign_out(request: Request) -> Response:
         for locker in lockers.values():
             await locker.empty()
     elif any([await it.get() for it in lockers.values()]):
-        raise SignInError(403, "You are still signed in", "That page had timed out.", _AGAIN)
+        raise PageError(403, "You are still signed in", "That page had timed out.", _AGAIN)
     response = page(
         "message.html",
         title="You are signed out",
@@ -209,7 +227,7 @@ def _site_of(request: Request) -> Site:
         if site.id == request.path_params["site"]:
             name_site(site.id)
             return site
-    raise SignInError(404, "There is no such site", "The address is wrong.", _AGAIN)
+    raise PageError(404, "There is no such site", "The address is wrong.", _AGAIN)
 
 
 def _sign_in(site: Site) -> SignIn:
@@ -218,12 +236,12 @@ def _sign_in(site: Site) -> SignIn:
     raise _not_set_up()
 
 
-def _not_set_up() -> SignInError:
+def _not_set_up() -> PageError:
     problem = "The configuration has no [sites.identity.sign_in]."
-    return SignInError(403, "Sign-in is not set up", problem, TELL_IT)
+    return PageError(403, "Sign-in is not set up", problem, TELL_IT)
 
 
-def _lacks(site: Site, role: Role) -> SignInError:
+def _lacks(site: Site, role: Role) -> PageError:
     problem = f"Your organisation has not given you the role of {role} in Nodule CDS."
     remedy = f"Ask your IT service desk for the role {role_name(site, role)}."
-    return SignInError(403, "You do not have access", problem, remedy)
+    return PageError(403, "You do not have access", problem, remedy)

@@ -5,25 +5,19 @@ Proxies and histories keep addresses, so a patient's id and a filter are encrypt
 
 import datetime as dt
 from functools import partial
-from pathlib import Path
 from urllib.parse import urlencode
 
 import msgspec
-from cryptography.fernet import InvalidToken
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import FileResponse, RedirectResponse
+from fastapi.responses import RedirectResponse
 
 from cds_service.hooks.reasons import REASONS
 from cds_service.ledger import NO_PATIENT, Book
 from cds_service.pages.acts import MOST_COMMENT, CannotSaveError
-from cds_service.pages.form import Typed, posted
 from cds_service.pages.render import page
 from cds_service.runtime import runtime_of
-from cds_service.smart.failures import PageRoute, SignInError
-from cds_service.smart.sessions import check_csrf
-from cds_service.smart.staff import Staff, choose_site, open_patient, staff_of
-from cds_service.smart.templating import add_templates
-from cds_service.smart.vault import cipher
+from cds_service.smart.failures import PageError, PageRoute
+from cds_service.smart.staff import Staff, choose_site, open_patient, staff_form, staff_of
 from cds_service.worklist import acts, listing, words
 from cds_service.worklist.entry import Entry, entry_of
 from cds_service.worklist.index import catch_up, for_each, refresh
@@ -37,7 +31,6 @@ CATCH_UP_SECONDS = 3
 MOST_TYPED = 100
 _HOME = "/staff/{site}/worklist"
 
-add_templates("cds_service.worklist")
 router = APIRouter(route_class=PageRoute)
 
 
@@ -46,19 +39,13 @@ async def start(request: Request) -> Response:
     return choose_site(request, "worklist")
 
 
-@router.get("/worklist/style.css")
-async def style() -> Response:
-    headers = {"cache-control": "no-cache"}
-    return FileResponse(Path(__file__).with_name("static") / "worklist.css", headers=headers)
-
-
 @router.get(_HOME)
 async def listed(request: Request) -> Response:
     staff, runtime = await staff_of(request, "navigator"), runtime_of(request)
     site, ledger, now, given = staff.site, runtime.ledger, runtime.clock(), request.query_params
     tab = given["tab"] if given.get("tab") in TABS else "open"
     number = given.get("page", "")[:9]
-    typed = _unsealed(staff, "filter", given.get("q", ""))
+    typed = staff.unseal("filter", given.get("q", ""))
     only = msgspec.json.decode(typed or "{}", type=Filter)
 
     is_current = await catch_up(ledger, site, now, CATCH_UP_SECONDS)
@@ -84,12 +71,12 @@ async def listed(request: Request) -> Response:
 
 @router.post(_HOME)
 async def narrow(request: Request) -> Response:
-    staff, form = await _form(request)
+    staff, form = await staff_form(request, "navigator")
     owner, step = form.get("owner", ""), form.get("step", "")
     only = Filter(
         form.get("text", "")[:MOST_TYPED], owner * (owner in OWNERS), step * (step in STEPS)
     )
-    sealed = _sealed(staff, "filter", msgspec.json.encode(only).decode())
+    sealed = staff.seal("filter", msgspec.json.encode(only).decode())
     return RedirectResponse(_address(request, staff, q=sealed, page=None), 303)
 
 
@@ -102,7 +89,7 @@ async def shown(request: Request, name: str) -> Response:
 
 @router.post(_HOME + "/{name}")
 async def act(request: Request, name: str) -> Response:
-    (staff, form), runtime = await _form(request), runtime_of(request)
+    (staff, form), runtime = await staff_form(request, "navigator"), runtime_of(request)
     site, now, patient = staff.site, runtime.clock(), _patient(request, staff, name)
     if form.get("act") == "open":
         entry = await _entry(request, staff, name)
@@ -144,40 +131,23 @@ async def _entry(request: Request, staff: Staff, name: str) -> Entry:
     return entry
 
 
-async def _form(request: Request) -> tuple[Staff, Typed]:
-    staff, form = await staff_of(request, "navigator"), await posted(request)
-    check_csrf(staff, request, form.get("csrf", ""))
-    return staff, form
-
-
 def _patient(request: Request, staff: Staff, name: str) -> str:
-    if patient := _unsealed(staff, "patient", name):
+    if patient := staff.unseal("patient", name):
         return patient
     raise _gone(request, staff)
 
 
-def _gone(request: Request, staff: Staff) -> SignInError:
+def _gone(request: Request, staff: Staff) -> PageError:
     problem = "The address is of an earlier sign-in, or the patient's records have been erased."
     link = _address(request, staff), "Back to the worklist"
-    return SignInError(404, "This entry cannot be opened", problem, "Find it in the list.", link)
-
-
-def _sealed(staff: Staff, purpose: str, text: str) -> str:
-    return cipher(staff.secret, f"{staff.site.id} {purpose}").encrypt(text.encode()).decode()
-
-
-def _unsealed(staff: Staff, purpose: str, sealed: str) -> str | None:
-    try:
-        return cipher(staff.secret, f"{staff.site.id} {purpose}").decrypt(sealed).decode()
-    except (InvalidToken, ValueError):
-        return None
+    return PageError(404, "This entry cannot be opened", problem, "Find it in the list.", link)
 
 
 def _address(request: Request, staff: Staff, patient: str | None = None, **changes: object) -> str:
     """Of the list or of an entry. It keeps the place in the list, for the way back."""
     place = {it: request.query_params.get(it) for it in ("tab", "q", "page")} | changes
     path = _HOME.format(site=staff.site.id)
-    path += f"/{_sealed(staff, 'patient', patient)}" if patient else ""
+    path += f"/{staff.seal('patient', patient)}" if patient else ""
     return f"{path}?{urlencode({name: it for name, it in place.items() if it})}".removesuffix("?")
 
 

@@ -1,15 +1,10 @@
 """A session on a patient's page, made without a launch."""
 
-import asyncio
 import datetime as dt
-from contextlib import closing
 from http.cookies import SimpleCookie
-from types import SimpleNamespace
 from typing import NamedTuple
 
-from cds_service.config import Settings
-from cds_service.ledger import Ledger
-from cds_service.runtime import Runtime, utc_now
+from cds_service.runtime import Runtime
 from cds_service.smart.oauth import Access
 from cds_service.smart.sessions import COOKIE, Opened, open_session
 
@@ -42,10 +37,3 @@ async def make_session(
     response = await open_session(runtime, opened, until, framed=False)
     secret = SimpleCookie(response.headers["set-cookie"])[COOKIE].value
     return Entry(response.headers["location"], secret, opened.csrf)
-
-
-def session_in(settings: Settings, patient: str, **more: object) -> Entry:
-    """For a service in another process. Under Playwright, call it in another thread."""
-    with closing(Ledger.open(settings.database)) as ledger:
-        runtime = SimpleNamespace(settings=settings, ledger=ledger, clock=utc_now)
-        return asyncio.run(make_session(runtime, patient, **more))

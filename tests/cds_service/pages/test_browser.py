@@ -117,4 +117,9 @@ def test_every_state_is_accessible_and_fits_a_phone_and_each_print_is_one_page(p
         assert not any(overflows(page, width) for width in (320, 800, 1280)), name
         if name == "fitted":
             assert page.locator(".risk").count() == 7
+            for width in (375, 800):
+                page.set_viewport_size({"width": width, "height": 800})
+                parts = (".headline", ".step", ".risk:not(.headline)")
+                tops = [page.locator(it).first.bounding_box()["y"] for it in parts]
+                assert tops == sorted(tops)
     assert not audited

@@ -36,6 +36,11 @@ def test_the_missing_input_that_matters_is_first_and_answering_it_ends_the_range
     assert "ever smoked" not in tab.words("#decision")
 
 
+def test_a_chart_past_the_limit_is_explained_on_a_page(ward_with):
+    tab = ward_with(many_nodules(3), limits={"findings": 2}).tab()
+    assert (tab.status, "Review this patient's nodules" in tab.words(".message")) == (413, True)
+
+
 def test_a_what_if_stores_nothing_asks_nothing_of_the_ehr_and_says_what_it_is(ward_with):
     ward = ward_with(MEDIUM)
     tab = ward.tab()
