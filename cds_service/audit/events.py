@@ -51,11 +51,11 @@ def has_code(code: str) -> ColumnElement[bool]:
     """An access goes by what was done, such as `patient-view`, and other events by their kind."""
     start = f'{{"action":"{code}",'
     is_action = func.substr(records.c.summary, 1, len(start)) == start
-    kinds = [kind for kind in ACTIONS if _code_of(kind) == code and kind != "access"]
+    kinds = [kind for kind in ACTIONS if code_of(kind) == code and kind != "access"]
     return or_(and_(_IS_ACCESS, is_action), records.c.kind.in_(kinds))
 
 
-def _code_of(kind: str) -> str:
+def code_of(kind: str) -> str:
     return "card" if kind in CARD_KINDS else kind
 
 
@@ -76,7 +76,7 @@ def event_of(site: str, record: Stored) -> Event:
         site=site,
         patient=record.patient or None,
         user=record.actor,
-        code=access.action if access else _code_of(record.kind),
+        code=access.action if access else code_of(record.kind),
         action=ACTIONS[record.kind],
         succeeded=not access or access.outcome == OK,
         text=_text(record),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple, get_args
 
-from cds_service.audit.events import ACTIONS
+from cds_service.audit.events import ACTIONS, code_of
 from cds_service.audit.searches import Pairs
 from cds_service.config import Hook
 from cds_service.errors import RefusalError
@@ -58,8 +58,10 @@ EVENTS = (
     *get_args(Hook),
     "app",
     "worklist",
-    *(it for it in ACTIONS if it != "access"),
+    "sweep",
+    *dict.fromkeys(code_of(it) for it in ACTIONS if it != "access"),
     *("sign-in", "read", "search", "export", "story", "rates", "replay", "outbox", "retry"),
+    "validate",
 )
 
 

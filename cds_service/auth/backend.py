@@ -6,27 +6,21 @@ import time
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
-from urllib.parse import urlencode
+from typing import Annotated, Any
 
-import msgspec
 from msgspec import Meta, Struct
 
+from cds_service.auth.exchange import assertion, decode, get, post
 from cds_service.auth.scopes import write_scopes
-from cds_service.auth.signing import SigningKey, client_jwt, jwk_set
+from cds_service.auth.signing import SigningKey, jwk_set
 from cds_service.config import Backend, ConfigError, Settings, Site
 from cds_service.ehr.errors import FatalError, TemporaryError
 from cds_service.ehr.pool import Pool
 from cds_service.monitoring import metrics
 from cds_service.urls import place_of
 
-ASSERTION_TYPE = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"
 RENEW_AFTER = 0.8  # of a token's life
-MAX_BYTES = 200_000
-JSON = {"Accept": "application/json"}
-FORM = JSON | {"Content-Type": "application/x-www-form-urlencoded"}
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -103,8 +97,7 @@ class BackendTokens:
     async def _discover(self) -> str:
         url = f"{self._base}/.well-known/smart-configuration"
         try:
-            reply = await self._pool.send("GET", url, JSON, max_bytes=MAX_BYTES)
-            endpoint = _decode(reply.body, _Discovery).token_endpoint
+            endpoint = decode(await get(self._pool, url), _Discovery).token_endpoint
         except FatalError as error:
             raise FatalError(f"SMART discovery failed ({error}); set `backend.token_url`") from None
         ours, theirs = place_of(self._base), place_of(endpoint)
@@ -114,22 +107,16 @@ class BackendTokens:
         return endpoint
 
     async def _post(self, url: str) -> _Grant:
-        key, client_id = signing_key(self._site_id, self._backend), self._backend.client_id
-        form = {
-            "grant_type": "client_credentials",
-            "scope": self._scope,
-            "client_assertion_type": ASSERTION_TYPE,
-            "client_assertion": client_jwt(key, client_id, url, sub=client_id),
-        }
-        body = urlencode(form).encode()
-        reply = await self._pool.send("POST", url, FORM, body, max_bytes=MAX_BYTES)
-        return _decode(reply.body, _Grant)
+        key = signing_key(self._site_id, self._backend)
+        form = {"grant_type": "client_credentials", "scope": self._scope}
+        form |= assertion(key, self._backend.client_id, url)
+        return decode(await post(self._pool, url, form), _Grant)
 
 
 def signing_key(site_id: str, backend: Backend) -> SigningKey:
     """A file is read each time, so that a new key needs no restart. Raises ConfigError."""
     source = backend.private_key_file or backend.private_key or ""
-    return _load(site_id, source, backend.key_id)
+    return load_key(site_id, source, backend.key_id)
 
 
 def public_jwks(settings: Settings) -> dict[str, Any]:
@@ -137,7 +124,7 @@ def public_jwks(settings: Settings) -> dict[str, Any]:
     keys: dict[str, SigningKey] = {}
     for site in settings.sites:
         if backend := site.backend:
-            others = [_load(site.id, file, None) for file in backend.published_key_files]
+            others = [load_key(site.id, file, None) for file in backend.published_key_files]
             for key in (signing_key(site.id, backend), *others):
                 if keys.setdefault(key.key_id, key).public_jwk != key.public_jwk:
                     raise ConfigError(f"site {site.id}: `backend.key_id` names another key too")
@@ -160,7 +147,8 @@ class PublishedKeys:
         return self._last
 
 
-def _load(site_id: str, source: Path | str, key_id: str | None) -> SigningKey:
+def load_key(site_id: str, source: Path | str, key_id: str | None) -> SigningKey:
+    """From a file or from PEM. Raises ConfigError."""
     try:
         pem = source.read_text("ascii", "replace") if isinstance(source, Path) else source
         return _parse(pem, key_id)
@@ -173,10 +161,3 @@ def _load(site_id: str, source: Path | str, key_id: str | None) -> SigningKey:
 def _parse(pem: str, key_id: str | None) -> SigningKey:
     """Checking an RSA key takes tens of milliseconds."""
     return SigningKey.from_pem(pem, key_id)
-
-
-def _decode(body: bytes, kind: type[T]) -> T:
-    try:
-        return msgspec.json.decode(body, type=kind, strict=False)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        raise FatalError("the reply is not what SMART specifies") from None

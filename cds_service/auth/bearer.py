@@ -1,25 +1,29 @@
 """Who is querying the ledger, by an access token from a site's identity provider."""
 
-import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from cds_service.auth.claims import (
+    Claims,
+    has_role,
+    is_staff,
+    role_name,
+    roles_claim,
+    scopes_of,
+    user_of,
+)
 from cds_service.auth.keys import Keys
 from cds_service.auth.scopes import allows
 from cds_service.auth.tokens import read_bearer, verify
-from cds_service.config import Identity, Settings, Site
+from cds_service.config import Settings, Site
 from cds_service.ehr.pools import Pools
 from cds_service.errors import RefusalError
 from cds_service.monitoring.logs import name_site
-from cds_service.smart.registration import role_name
 
 # A query can span patients, so a `patient/` scope is never enough.
 CONTEXTS = ("user", "system")
-_NOT_STAFF = re.compile(r"(^|/)(Patient|RelatedPerson)/[^/]+(/_history/[^/]+)?/?$")
 
 
 class Caller(NamedTuple):
-    """`user` is the token's `fhirUser`, or else its `sub`."""
-
     site: Site
     user: str
 
@@ -55,27 +59,17 @@ class BearerVerifier:
         claims = await verify(token, keys, (identity.audience,), ("sub",))
         name_site(site.id)
         if letters:
-            _check_access(site, identity, claims, resource_type, letters)
-        return Caller(site, str(claims.get("fhirUser") or claims["sub"]))
+            _check_access(site, claims, resource_type, letters)
+        return Caller(site, user_of(claims))
 
 
-def _check_access(
-    site: Site, identity: Identity, claims: dict[str, Any], kind: str, letters: str
-) -> None:
+def _check_access(site: Site, claims: Claims, kind: str, letters: str) -> None:
     """A `user/` scope gives only what its user may see, so the user must be an auditor."""
-    scopes = _words(claims.get("scope") or claims.get("scp"))
+    scopes = scopes_of(claims)
     if not allows(scopes, CONTEXTS, kind, letters):
         raise RefusalError(403, f"The token needs the scope user/{kind}.{letters}")
-    if _NOT_STAFF.search(str(claims.get("fhirUser"))):
+    if not is_staff(claims):
         raise RefusalError(403, "A patient's or a relative's token gives no access to the ledger")
-    claim = identity.sign_in.roles_claim if identity.sign_in else "roles"
-    role = role_name(site, "auditor")
-    if not allows(scopes, ("system",), kind, letters) and role not in _words(claims.get(claim)):
+    if not (allows(scopes, ("system",), kind, letters) or has_role(site, "auditor", claims)):
+        role, claim = role_name(site, "auditor"), roles_claim(site)
         raise RefusalError(403, f"A user's token needs {role} in its claim `{claim}`")
-
-
-def _words(claim: object) -> list[str]:
-    """RFC 9068 has scopes in one string. Some providers give a list."""
-    if isinstance(claim, str):
-        return claim.split()
-    return [str(it) for it in claim] if isinstance(claim, list) else []

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import jwt
 import msgspec
 
+from cds_service.auth.exchange import get
 from cds_service.auth.signing import MIN_RSA_BITS
 from cds_service.config import Issuer
 from cds_service.ehr.errors import EhrError
@@ -21,7 +22,6 @@ FRESH_SECONDS = 300  # so that a withdrawn key stops working
 STALE_SECONDS = 86_400  # how long the keys outlast an outage of their source
 RETRY_SECONDS = 10  # so that made-up key ids cannot flood the issuer
 FETCH_SECONDS = 3
-MAX_BYTES = 200_000
 
 # By key type or curve. `none` and HMAC are not among them.
 ALGORITHMS = {
@@ -66,8 +66,7 @@ async def load_keys(issuer: Issuer, pool: Pool) -> dict[str, PublicKey]:
     try:
         if issuer.jwks_url:
             async with asyncio.timeout(FETCH_SECONDS):
-                accept = {"Accept": "application/json"}
-                text = (await pool.send("GET", issuer.jwks_url, accept, max_bytes=MAX_BYTES)).body
+                text = await get(pool, issuer.jwks_url)
         elif issuer.jwks_file:
             text = issuer.jwks_file.read_bytes()
         else:

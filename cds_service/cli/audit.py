@@ -16,7 +16,7 @@ from cds_service.audit.searches import read_search
 from cds_service.audit.story import story_of
 from cds_service.audit.syntax import periods
 from cds_service.cli import audit_upkeep
-from cds_service.cli.audit_options import with_auditor
+from cds_service.cli.audit_options import patient_id, with_auditor
 from cds_service.cli.audit_output import Printer, form
 from cds_service.cli.errors import UnusableError
 from cds_service.cli.output import emit, emit_json
@@ -59,7 +59,7 @@ def search(auditor: Auditor, kind: str, terms: tuple[str, ...], form: str) -> No
 
 
 @audit.command()
-@click.argument("patient")
+@click.argument("patient", type=patient_id)
 @with_auditor
 def story(auditor: Auditor, patient: str) -> None:
     """All that happened for one patient, and who looked."""
@@ -79,7 +79,7 @@ def story(auditor: Auditor, patient: str) -> None:
 
 
 @audit.command()
-@click.option("--patient", metavar="ID")
+@click.option("--patient", type=patient_id, metavar="ID")
 @_since
 @_until
 @click.option("--advice-only", is_flag=True, help="List only advice that would change or fail.")
@@ -116,12 +116,9 @@ def rates(auditor: Auditor, form: str, **limits: str | None) -> None:
 def _scope(
     auditor: Auditor, patient: str | None = None, since: str | None = None, until: str | None = None
 ) -> Scope:
-    name = patient and patient.removeprefix("Patient/")
-    if name is not None and not (name and name.isprintable()):
-        raise UnusableError("A patient's id cannot be empty, or hold a control character")
     try:
         start = None if since is None else periods(f"ge{since}")[0].since
         end = auditor.clock() if until is None else periods(f"le{until}")[0].until
     except ValueError:
         raise UnusableError("--since and --until take 2027, 2027-01 or 2027-01-02") from None
-    return Scope(site=auditor.site, patient=name, since=start, until=end)
+    return Scope(site=auditor.site, patient=patient, since=start, until=end)

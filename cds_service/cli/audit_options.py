@@ -22,6 +22,14 @@ from cds_service.ledger import Ledger
 Command = Callable[..., None]
 
 
+def patient_id(text: str) -> str:
+    """The type of each command's patient, who is given as `ID` or `Patient/ID`."""
+    name = text.removeprefix("Patient/")
+    if not (name and name.isprintable()):
+        raise click.BadParameter("an id cannot be empty, or hold a control character")
+    return name
+
+
 def with_ledger(command: Command) -> Command:
     """Gives the command, as its first argument, the ledger that `serve` would open."""
 

@@ -12,7 +12,7 @@ import click
 import msgspec
 
 from cds_service.audit.auditor import Auditor
-from cds_service.cli.audit_options import with_auditor, with_ledger
+from cds_service.cli.audit_options import patient_id, with_auditor, with_ledger
 from cds_service.cli.audit_output import Printer, form
 from cds_service.cli.errors import UnusableError
 from cds_service.cli.output import emit, emit_json
@@ -86,7 +86,7 @@ def purge(auditor: Auditor, before: dt.datetime, yes: bool) -> None:
 
 
 @click.command()
-@click.argument("patient")
+@click.argument("patient", type=patient_id)
 @click.confirmation_option(prompt="Erase this patient's whole history?")
 @with_auditor
 def erase(auditor: Auditor, patient: str) -> None:
@@ -112,7 +112,7 @@ def show_outbox(auditor: Auditor, dead: bool, form: str) -> None:
 
 
 @click.command()
-@click.option("--patient", metavar="ID", help="Only this patient's.")
+@click.option("--patient", type=patient_id, metavar="ID", help="Only this patient's.")
 @with_auditor
 def retry(auditor: Auditor, patient: str | None) -> None:
     """Give dead letters a fresh set of attempts."""

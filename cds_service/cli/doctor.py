@@ -1,19 +1,22 @@
 """`nodule-cds doctor`."""
 
+import asyncio
 import datetime as dt
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 import click
 
 from cds_service.cli.output import emit
-
-if TYPE_CHECKING:
-    from cds_service.config import Site
+from cds_service.config import ConfigError, Site, load_settings
+from cds_service.doctor.sheet import setup_sheet
+from cds_service.doctor.site import check_site
+from cds_service.ehr.pools import Pools
+from mappings.assessment_text import printable
 
 
 @click.command()
-@click.option("--config", required=True, type=click.Path(path_type=Path), help="The TOML file.")
+@click.option("--config", required=True, type=Path, envvar="NODULE_CDS_CONFIG", metavar="FILE")
 @click.option("--site", "site_id", metavar="ID", help="One site.  [default: all]")
 @click.option("--patient", metavar="ID", help="A test patient, on whom each search is tried.")
 @click.option(
@@ -29,11 +32,6 @@ def doctor(
 
     Exit status: 0, no check failed; 1, one did; 2, the configuration is unusable.
     """
-    import asyncio
-
-    from cds_service.config import ConfigError, load_settings
-    from cds_service.doctor.sheet import setup_sheet
-
     try:
         settings = load_settings(config)
     except ConfigError as error:
@@ -53,12 +51,8 @@ def doctor(
         raise click.exceptions.Exit(1)
 
 
-async def _report(sites: "list[Site]", patient: str | None, token: str | None) -> bool:
+async def _report(sites: list[Site], patient: str | None, token: str | None) -> bool:
     """Print each check as it ends. True if none failed."""
-    from cds_service.doctor.site import check_site
-    from cds_service.ehr.pools import Pools
-    from mappings.assessment_text import printable
-
     pools, failures = Pools(), 0
     today = dt.datetime.now(dt.UTC).date()
     try:

@@ -17,6 +17,8 @@ from cds_service.config import DATABASE_VARIABLE, ConfigError, Settings, dev_set
 from cds_service.ledger import Ledger, LedgerUnavailableError
 from cds_service.monitoring import logs
 from cds_service.serving.server import LOOPBACK, listen, server_for
+from cds_service.smart.oauth import key_of, secret_of
+from cds_service.smart.registration import clients_of
 from scoring.guidelines import GUIDELINES
 from scoring.model_file import ModelFile
 from scoring.policy import GuidelineId, Policy
@@ -95,9 +97,13 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _prepare(settings: Settings, *, say: bool = False) -> None:
-    """Tries the keys and migrates the ledger, so that a fault gets a message and no traceback."""
+    """Tries our keys and secrets, and migrates the ledger, so that a fault gets a message."""
     try:
         public_jwks(settings)
+        for site in settings.sites:
+            for client in clients_of(site):
+                key_of(site, client)
+                secret_of(client)
         Ledger.open(settings.database).close()
     except (ConfigError, LedgerUnavailableError, ValueError) as error:
         raise UnusableError(str(error)) from None

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from cds_service.auth.scopes import read_scopes, role_scopes, write_scopes
+from cds_service.auth.claims import role_name
+from cds_service.auth.scopes import measure_scopes, read_scopes, role_scopes, write_scopes
 from cds_service.config import Settings, Site
 from cds_service.config.smart import Registration
 from cds_service.ehr.searches import site_searches
@@ -61,12 +62,16 @@ def _scopes(site: Site) -> list[tuple[str, str]]:
 def _backend(settings: Settings, site: Site) -> list[tuple[str, str]]:
     if not site.backend:
         return []
+    # A sweep reads with these, and so does a patient's page that a navigator opens.
+    reader = "read" if site.bulk.group or registration.sign_in_of(site) else "doctor only"
     writes = site.backend.scope.split() if site.backend.scope else write_scopes(site)
     return [
         ("client id", site.backend.client_id),
         ("JWK Set URL", settings.public_url + JWKS_PATH),
         *(("write-back", scope) for scope in writes),
-        *(("doctor only", scope) for scope in read_scopes(site)),
+        *((reader, scope) for scope in read_scopes(site)),
+        *(("sweep", scope) for scope in (site.bulk.scope or "").split()),
+        *(("measure", scope) for scope in measure_scopes(site) if site.dicomweb),
     ]
 
 
@@ -94,8 +99,8 @@ def _staff(settings: Settings, site: Site) -> list[tuple[str, str]]:
         ("scope", sign_in.auditor_scope),
         ("scope", sign_in.navigator_scope),
         ("roles in claim", sign_in.roles_claim),
-        ("auditors only", registration.role_name(site, "auditor")),
-        ("navigators only", registration.role_name(site, "navigator")),
+        ("auditors only", role_name(site, "auditor")),
+        ("navigators only", role_name(site, "navigator")),
     ]
 
 

@@ -3,7 +3,6 @@
 import base64
 import datetime as dt
 import hashlib
-import re
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -141,14 +140,6 @@ def forget_state(request: Request, response: Response, framed: bool = False) -> 
 
 def challenge_of(verifier: str) -> str:
     return base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).decode().rstrip("=")
-
-
-def fhir_user(claims: Mapping[str, Any]) -> str | None:
-    """`Type/id`, as hooks name a user. Early SMART servers give it as `profile`."""
-    named = claims.get("fhirUser") or claims.get("profile")
-    pattern = r"(?:^|/)([A-Z][A-Za-z]+/[\w.-]{1,255})(?:/_history/[\w.-]+)?\Z"
-    found = re.search(pattern, named, re.ASCII) if isinstance(named, str) else None
-    return found[1] if found else None
 
 
 def _callback_path(pending: Pending) -> str:

@@ -1,16 +1,19 @@
 """SMART App Launch, from an EHR or standalone."""
 
 import datetime as dt
+import logging
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
+from cds_service.auth.claims import reference_in
 from cds_service.auth.signing import jwk_set
-from cds_service.config import Site
+from cds_service.config import ConfigError, Site
 from cds_service.config.smart import Smart
 from cds_service.ledger.records import CARD_KINDS
 from cds_service.ledger.search import Scope, find_records
+from cds_service.monitoring import metrics
 from cds_service.pages.render import page
 from cds_service.runtime import Runtime, runtime_of
 from cds_service.serving.replies import json_response
@@ -25,7 +28,7 @@ from cds_service.smart.registration import (
     USER_SCOPES,
     app_of,
     chart_scopes,
-    sign_in_of,
+    clients_of,
 )
 from cds_service.smart.sessions import Opened, open_session
 from mappings.fhir.resources import is_fetchable
@@ -33,6 +36,7 @@ from mappings.fhir.resources import is_fetchable
 CLINICIANS = ("Practitioner/", "PractitionerRole/")
 _PROBE = "probe"
 
+log = logging.getLogger(__name__)
 router = APIRouter(route_class=PageRoute)
 
 
@@ -64,7 +68,7 @@ async def launch(request: Request) -> Response:
 async def callback(request: Request) -> Response:
     runtime = runtime_of(request)
     site, pending, grant, claims, token_endpoint = await flow.finish(request)
-    user = flow.fhir_user(claims)
+    user = reference_in(claims.get("fhirUser") or claims.get("profile"))  # early servers' name
     if user is None:
         problem = "Its id_token has no fhirUser, so nothing could be signed in your name."
         raise PageError(403, "The EHR did not say who you are", problem, TELL_IT)
@@ -94,13 +98,16 @@ async def callback(request: Request) -> Response:
 
 @router.get(JWKS_PATH)
 async def public_keys(request: Request) -> Response:
-    """Of the clients that use private_key_jwt."""
-    keys = {
-        (key.key_id, str(key.public_jwk)): key
-        for site in runtime_of(request).settings.sites
-        for client in (site.smart, sign_in_of(site))
-        if client and (key := key_of(site, client))
-    }
+    """Of the clients that use private_key_jwt. One's bad file does not take the others' away."""
+    keys = {}
+    for site in runtime_of(request).settings.sites:
+        for client in clients_of(site):
+            try:
+                if key := key_of(site, client):
+                    keys[str(key.public_jwk)] = key
+            except ConfigError as error:
+                log.warning("A key is not published: %s", error)
+                metrics.key_failures.labels("").inc()
     return json_response(jwk_set(*keys.values()))
 
 

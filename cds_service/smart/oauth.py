@@ -3,20 +3,18 @@
 import base64
 import datetime as dt
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple, TypeVar
-from urllib.parse import quote, urlencode
+from typing import Annotated, Any, NamedTuple
+from urllib.parse import quote
 
-import msgspec
 from msgspec import Meta, Struct, field
 
-from cds_service.auth.backend import ASSERTION_TYPE, FORM, MAX_BYTES, signing_key
-from cds_service.auth.signing import SigningKey, client_jwt
-from cds_service.config import Backend, ConfigError, Site
+from cds_service.auth.backend import load_key
+from cds_service.auth.exchange import assertion, decode, post
+from cds_service.auth.signing import SigningKey
+from cds_service.config import ConfigError, Site
 from cds_service.config.smart import Registration
 from cds_service.ehr.errors import FatalError
 from cds_service.ehr.pool import Pool
-
-T = TypeVar("T")
 
 _USUAL_SECONDS = 3600
 # A token is given up this long before its end, so that it lasts through the reading of a chart.
@@ -76,7 +74,7 @@ class Client(NamedTuple):
         return grant.access(clock(), access.token_endpoint, access.refresh_token)
 
     async def _post(self, url: str, form: dict[str, str]) -> Grant:
-        name, headers = self.registration.client_id, dict(FORM)
+        name, headers = self.registration.client_id, dict[str, str]()
         try:
             secret, key = secret_of(self.registration), key_of(self.site, self.registration)
         except ConfigError:
@@ -85,13 +83,10 @@ class Client(NamedTuple):
             pair = f"{quote(name, safe='')}:{quote(secret, safe='')}"
             headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
         elif key:
-            assertion = client_jwt(key, name, url, sub=name)
-            form = form | {"client_assertion_type": ASSERTION_TYPE, "client_assertion": assertion}
+            form = form | assertion(key, name, url)
         else:
             form = form | {"client_id": name}
-        body = urlencode(form).encode()
-        reply = await self.pool.send("POST", url, headers, body, max_bytes=MAX_BYTES)
-        return decode(reply.body, Grant)
+        return decode(await post(self.pool, url, form, headers), Grant)
 
 
 def secret_of(registration: Registration) -> str | None:
@@ -109,14 +104,5 @@ def secret_of(registration: Registration) -> str | None:
 
 def key_of(site: Site, registration: Registration) -> SigningKey | None:
     """Raises ConfigError."""
-    if (file := registration.private_key_file) is None:
-        return None
-    name, key_id = registration.client_id, registration.key_id
-    return signing_key(site.id, Backend(client_id=name, private_key_file=file, key_id=key_id))
-
-
-def decode(body: bytes, kind: type[T]) -> T:
-    try:
-        return msgspec.json.decode(body, type=kind, strict=False)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        raise FatalError("the reply is not what SMART and OpenID Connect specify") from None
+    file = registration.private_key_file
+    return load_key(site.id, file, registration.key_id) if file else None

@@ -6,14 +6,14 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
-from cds_service.auth.backend import JSON, MAX_BYTES
+from cds_service.auth.exchange import decode, get
 from cds_service.auth.keys import FRESH_SECONDS, Keys, KeysError, load_keys
 from cds_service.auth.tokens import read_bearer, verify
 from cds_service.config import Issuer
 from cds_service.ehr.errors import FatalError, OutOfBoundsError, TemporaryError
 from cds_service.ehr.pool import Pool
 from cds_service.errors import RefusalError
-from cds_service.smart.oauth import Client, decode
+from cds_service.smart.oauth import Client
 from cds_service.urls import place_of
 
 _OAUTH_URIS = "http://fhir-registry.smarthealthit.org/StructureDefinition/oauth-uris"
@@ -116,9 +116,8 @@ class Provider(NamedTuple):
 
     async def _of_ehr(self) -> Endpoints:
         try:
-            return decode(
-                await self._get(f"{self.home}/.well-known/smart-configuration"), Endpoints
-            )
+            url = f"{self.home}/.well-known/smart-configuration"
+            return decode(await get(self.client.pool, url), Endpoints)
         except FatalError:  # SMART 1 has them in the CapabilityStatement.
             accept = {"Accept": "application/fhir+json"}
             reply = await self.client.pool.send("GET", f"{self.home}/metadata", accept)
@@ -135,10 +134,7 @@ class Provider(NamedTuple):
 
     async def _of_issuer(self, issuer: str) -> Endpoints:
         url = f"{self.trusted(issuer).rstrip('/')}/.well-known/openid-configuration"
-        found = decode(await self._get(url), Endpoints)
+        found = decode(await get(self.client.pool, url), Endpoints)
         if found.issuer != issuer:
             raise FatalError("discovery names another issuer")
         return found
-
-    async def _get(self, url: str) -> bytes:
-        return (await self.client.pool.send("GET", url, JSON, max_bytes=MAX_BYTES)).body

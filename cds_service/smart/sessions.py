@@ -17,7 +17,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from cds_service.auth.backend import BackendTokens
-from cds_service.auth.scopes import read_scopes, write_scopes
+from cds_service.auth.scopes import read_scopes
 from cds_service.config import Site
 from cds_service.ehr.client import Ehr
 from cds_service.ehr.errors import FatalError, TemporaryError
@@ -168,7 +168,7 @@ def _backend(runtime: Runtime, site: Site, base: str) -> BackendTokens:
         raise _ended()
     known = _backends.setdefault(runtime, {})
     if site.id not in known:
-        scope = " ".join(dict.fromkeys((*read_scopes(site), *write_scopes(site))))
+        scope = " ".join(read_scopes(site))  # Write-back has its own token.
         known[site.id] = BackendTokens(site, base, runtime.pools.of(site), scope=scope)
     return known[site.id]
 

@@ -5,7 +5,7 @@ A page for staff lies under `/staff/{site}/`, on a `PageRoute`, and begins with 
 
 import datetime as dt
 from contextlib import suppress
-from typing import Any, get_args
+from typing import get_args
 
 from cryptography.fernet import InvalidToken
 from fastapi import APIRouter, Request, Response
@@ -13,11 +13,11 @@ from fastapi.responses import RedirectResponse
 from msgspec import Struct, field
 
 from cds_service.audit.auditor import Auditor
+from cds_service.auth.claims import Claims, Role, has_role, is_staff, role_name, scopes_of, user_of
 from cds_service.auth.tokens import read_bearer
 from cds_service.config import Site
 from cds_service.config.smart import SignIn
 from cds_service.errors import RefusalError
-from cds_service.hooks.audience import is_clinician
 from cds_service.monitoring.logs import name_site
 from cds_service.pages.form import posted
 from cds_service.pages.render import page
@@ -26,13 +26,7 @@ from cds_service.smart import flow
 from cds_service.smart.cookies import set_cookie
 from cds_service.smart.failures import TELL_IT, PageError, PageRoute
 from cds_service.smart.oauth import Grant
-from cds_service.smart.registration import (
-    STAFF_CALLBACK_PATH,
-    Role,
-    role_name,
-    scope_of,
-    sign_in_of,
-)
+from cds_service.smart.registration import STAFF_CALLBACK_PATH, scope_of, sign_in_of
 from cds_service.smart.sessions import Opened, check_csrf, open_session
 from cds_service.smart.vault import Locker, cipher, new_secret
 from mappings.fhir.resources import is_fetchable
@@ -157,9 +151,7 @@ async def callback(request: Request) -> Response:
     runtime = runtime_of(request)
     site, pending, grant, claims, _ = await flow.finish(request, _AGAIN)
     sign_in, role = _sign_in(site), next(it for it in get_args(Role) if it == pending.role)
-    named = flow.fhir_user(claims) if "fhirUser" in claims else None
-    user = named or ascii(claims["sub"])[1:-1]
-    is_allowed = is_clinician(user) and _has_role(site, role, grant, claims)
+    user, is_allowed = user_of(claims), _may_be(site, role, grant, claims)
     await Auditor(runtime.ledger, site.id, user, runtime.clock).record(
         "sign-in", f"Sign-in as {role}", outcome="ok" if is_allowed else "refused"
     )
@@ -199,23 +191,17 @@ async def sign_out(request: Request) -> Response:
     return response
 
 
-def _has_role(site: Site, role: Role, grant: Grant, claims: dict[str, Any]) -> bool:
+def _may_be(site: Site, role: Role, grant: Grant, claims: Claims) -> bool:
     """A scope is what a client may ask, and many providers grant it to anyone: it is not enough.
 
     OAuth lets a reply leave out the scope that was asked for, but silence grants nothing.
     """
-    sign_in = _sign_in(site)
-    granted: object = grant.scope
-    if granted is None:
+    granted = (grant.scope or "").split()
+    if grant.scope is None:
         with suppress(RefusalError):  # It came straight from the provider, and may be opaque.
-            told = read_bearer(f"Bearer {grant.access_token}").claims
-            granted = told.get("scope") or told.get("scp")
-    is_assigned = role_name(site, role) in _words(claims.get(sign_in.roles_claim))
-    return is_assigned and scope_of(sign_in, role) in _words(granted)
-
-
-def _words(value: object) -> list[object]:
-    return [*value.split()] if isinstance(value, str) else value if isinstance(value, list) else []
+            granted = scopes_of(read_bearer(f"Bearer {grant.access_token}").claims)
+    is_granted = scope_of(_sign_in(site), role) in granted
+    return is_granted and has_role(site, role, claims) and is_staff(claims)
 
 
 def _locker(runtime: Runtime, site: Site, role: Role, secret: str) -> Locker[SignedIn]:

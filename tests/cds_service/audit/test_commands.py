@@ -235,7 +235,7 @@ def test_nothing_is_erased_without_consent(ids, ledger):
     at_site("erase", "p9", "--yes", status=2)
     assert {it.patient for it in stored(ledger)} == {"", "idle", "p1", "p2", "p3"}
     assert "erased: 1." in at_site("purge", "--before", "2025-01-01", "--yes").stdout
-    at_site("erase", "p2", stdin="y\n")
+    at_site("erase", "Patient/p2", stdin="y\n")
     assert {it.patient for it in stored(ledger)} == {"", "p1", "p3"}
     run("verify")
 

@@ -45,8 +45,9 @@ async def test_a_token_gives_its_site_and_user(claims):
     assert (site.id, user) == ("b", "ada")
 
 
-async def test_the_fhir_user_is_preferred():
-    assert (await caller(fhirUser="Practitioner/1")).user == "Practitioner/1"
+@pytest.mark.parametrize("name", ["Practitioner/1", f"{BASE}/Practitioner/1/_history/2"])
+async def test_the_fhir_user_is_preferred_and_named_as_hooks_and_sign_in_do(name):
+    assert (await caller(fhirUser=name)).user == "Practitioner/1"
 
 
 @pytest.mark.parametrize(

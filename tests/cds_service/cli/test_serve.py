@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 from cds_service.cli import main
 from tests import charts
+from tests.rigs.bulk_ehr import BulkEhr, write_config
 from tests.rigs.mock_ehr import MockEhr
 from tests.rigs.servers import NODULE_CDS, run_server, wait_for
 
@@ -24,6 +25,14 @@ def test_it_refuses_to_start_and_says_why(arguments, says):
     result = CliRunner().invoke(main, ["serve", *arguments], catch_exceptions=False)
     assert result.exit_code == 2
     assert says in result.stderr
+
+
+@pytest.mark.parametrize("key", ["private_key_file", "client_secret_file"])
+def test_the_apps_key_or_secret_is_tried_before_the_start(key, tmp_path):
+    (tmp_path / "blank").write_text("\n")
+    config = write_config(tmp_path, BulkEhr(), f'smart = {{ client_id = "a", {key} = "blank" }}')
+    result = CliRunner().invoke(main, ["serve", "--migrate-only", "--config", str(config)])
+    assert (result.exit_code, "blank" in result.stderr) == (2, True)
 
 
 def test_a_port_in_use():

@@ -119,6 +119,14 @@ def test_the_sheet_has_all_that_an_analyst_enters(doctor, mock):
     assert mock.requests == []
 
 
+def test_the_sheet_has_the_scopes_that_a_sweep_and_measuring_ask_for(doctor):
+    assert "doctor only     system/Condition.rs" in doctor("--sheet").output
+    archive = 'dicomweb = { url = "https://pacs.example.invalid", patient_id_system = "urn:s" }'
+    sheet = doctor("--sheet", site=f'{BACKEND}bulk.group = "all"\n{archive}').output
+    assert "read            system/Condition.rs" in sheet
+    assert "measure         system/Observation.crus" in sheet
+
+
 @pytest.mark.parametrize(
     ("arguments", "site", "message"),
     [([], "silnt = true", "did you mean `silent`"), (["--site", "b"], "", "must be one of a")],

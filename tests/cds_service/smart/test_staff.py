@@ -3,6 +3,7 @@ import datetime as dt
 import html
 import io
 import re
+from pathlib import Path
 
 import pytest
 
@@ -101,12 +102,16 @@ async def test_a_sign_in_serves_one_site_and_one_role_for_a_while(sqlite):
 
 async def test_a_navigator_opens_a_patient_with_the_backends_token_until_signing_out(sqlite):
     backend = BACKEND | {"token_url": "https://ehr.example.invalid/fhir/token"}
-    async with run_world(sqlite, site_table(backend=backend)) as world:
+    async with run_world(
+        sqlite, site_table(backend=backend, write_back="risk-assessment", silent=True)
+    ) as world:
         assert (await world.enter(f"/staff/{SITE}/open/auditor/p2")).status_code == 403
         opened = await world.enter(f"/staff/{SITE}/open/navigator/p2")
         assert ("81.6%" in opened.text, looks(world, "p2")) == (True, [("app", "ok")])
         sent = {it.headers.get("authorization", "")[:14] for it in world.ehr.requests}
         assert sent == {"", "Bearer granted"}
+        [asked] = (it.content for it in world.sent if it.url == backend["token_url"])
+        assert b"Condition.rs" in asked and b"RiskAssessment" not in asked
 
         form = {"role": "auditor", "csrf": csrf_of(await world.browser.get(f"{AUDIT}/events"))}
         for wrong in ({"csrf": "guessed"}, {"role": "none"}):
@@ -139,6 +144,22 @@ async def test_each_filter_narrows_and_each_look_is_recorded(world, ids):
         found = re.findall(r"/story/(\w+)", (await filtered(world, "assessments", **typed)).text)
         assert " ".join(dict.fromkeys(named[it] for it in found)) == expected
     assert looks(world, "p1") == [("search", "ok")] * 3
+
+
+async def test_the_menu_of_events_has_those_of_the_manual(world):
+    manual = (Path(__file__).parents[3] / "docs/audit.md").read_text("utf-8")
+    rows = re.findall(r"^\| (.*) \| [CRUDE] \|", manual, re.M)
+    menu = (await world.enter(f"{AUDIT}/events")).text
+    offered = re.findall(r'<option value="([a-z-]+)"', menu)
+    assert sorted(offered) == sorted(re.findall(r"`(.*?)`", " ".join(rows)))
+
+
+async def test_a_key_file_that_goes_bad_leaves_the_other_key_published(sqlite, tmp_path):
+    files = [tmp_path / "app.pem", tmp_path / "staff.pem"]
+    files[0].write_text("half written")
+    files[1].write_text(KEY.pem())
+    async with run_world(sqlite, site_table(*({"private_key_file": it} for it in files))) as world:
+        assert (await world.browser.get("/smart/jwks.json")).json() == {"keys": [KEY.public_jwk]}
 
 
 async def test_a_bad_filter_is_explained_and_kept(world, ids):
