@@ -13,6 +13,7 @@ from mappings.fhir.quantities import STEP
 from mappings.reports.dates import dates_in
 from mappings.tables.columns import Column
 from mappings.tables.errors import RowError
+from mappings.tables.marks import has_two_readings
 from mappings.tables.spellings import SPELLINGS, squeezed
 from mappings.tables.units import scale_of
 from scoring.facts import Fact, Source, Value, between, recorded, unknown
@@ -29,13 +30,15 @@ _CHOICES = {
     }
     for name, spec in INPUTS.items()
 }
-_DIGITS = r"(?:\d{1,3}(?:[ ,.'’]\d{3})+(?:[.,]\d+)?|\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d{1,2})?"  # noqa: RUF001
+# In groups of three, whose mark cannot be the decimal one as well; or plain.
+_GROUPED = r"\d{1,3}(?:[ ,.'’]\d{3})+(?:(?<!\.\d{3})\.\d+|(?<!,\d{3}),\d+)?"  # noqa: RUF001
+_DIGITS = rf"(?:{_GROUPED}|\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d{{1,3}})?"
+_NUMBER = re.compile(rf"[+-]?{_DIGITS}")
 _AMOUNT = re.compile(
     rf"(?P<sign>[<>]=?|[≤≥+])? ?(?P<first>{_DIGITS})(?: ?(?:-|–|to) ?(?P<last>{_DIGITS}))?"
     r" ?(?P<unit>[a-z][a-z /-]*[3³]?)?"
 )
 _QUALIFIED = re.compile(r"[^\w\s-]|^-")  # "solid?" is not "solid"
-_MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _TWO_READINGS = "may have a thousands or a decimal mark; drop the one, or add a 0 to the other"
 _BLANKS = {"", *SPELLINGS["unknown"], *SPELLINGS["missing"]}
 
@@ -63,17 +66,15 @@ def typed(cell: object) -> str:
     return "null" if cell is None else " ".join(text_of(cell).lower().split())
 
 
-def read_fact(
-    column: Column, cell: object, source: Source, *, decimal_comma: bool = False
-) -> Fact | None:
-    """None is silence. `decimal_comma` says that the table's dots may mark thousands."""
+def read_fact(column: Column, cell: object, source: Source) -> Fact | None:
+    """None is silence."""
     # A column repeats few values, so each is parsed once.
     read = _remembered if isinstance(cell, Value) and len(str(cell)) <= _LONGEST_CELL else _fact
-    fact = read(column, cell, decimal_comma)
+    fact = read(column, cell)
     return fact and Fact(fact.value, fact.state, (source,), fact.within)
 
 
-def _fact(column: Column, cell: object, decimal_comma: bool) -> Fact | None:
+def _fact(column: Column, cell: object) -> Fact | None:
     name, spec, text = column.name, INPUTS[column.name], typed(cell)
     if not text:
         return None
@@ -84,7 +85,7 @@ def _fact(column: Column, cell: object, decimal_comma: bool) -> Fact | None:
         # It must not become the usual value, nor suggest a PET or an earlier scan.
         return None if spec.usual is None else unknown()
     with suppress(ImplausibleValueError):  # its message quotes the value, which a service must not
-        if fact := _stated(column, cell, text, decimal_comma):
+        if fact := _stated(column, cell, text):
             return fact
     raise RowError(f"{name}: must be {allowed(name)}", cell)
 
@@ -92,7 +93,7 @@ def _fact(column: Column, cell: object, decimal_comma: bool) -> Fact | None:
 _remembered = lru_cache(maxsize=8192, typed=True)(_fact)
 
 
-def _stated(column: Column, cell: object, text: str, decimal_comma: bool) -> Fact | None:
+def _stated(column: Column, cell: object, text: str) -> Fact | None:
     name, kind = column.name, INPUTS[column.name].kind
     if not isinstance(cell, Value) or len(text) > _LONGEST_CELL:
         return None
@@ -103,7 +104,7 @@ def _stated(column: Column, cell: object, text: str, decimal_comma: bool) -> Fac
         word = text if _QUALIFIED.search(text) else squeezed(text)
         return recorded(check(name, _CHOICES[name].get(word, text)))
     if isinstance(cell, str):
-        return _amount(column, text, decimal_comma)
+        return _amount(column, text)
     return None if isinstance(cell, bool) else recorded(_checked(name, cell, column.scale))
 
 
@@ -112,7 +113,7 @@ def _checked(name: str, number: float, scale: float = 1) -> float:
     return value if isinstance(value, int) else float(value)
 
 
-def _amount(column: Column, text: str, decimal_comma: bool) -> Fact | None:
+def _amount(column: Column, text: str) -> Fact | None:
     """A number, a bound ("<6") or a range ("6-8"), with or without a unit."""
     name, spec = column.name, INPUTS[column.name]
     match = _AMOUNT.fullmatch(text)
@@ -123,8 +124,9 @@ def _amount(column: Column, text: str, decimal_comma: bool) -> Fact | None:
         return None
     sign = match["sign"] or ""
     step = {"<": -1, ">": 1}.get(sign, 0) * (1 if spec.kind == "count" else STEP)
+    most = spec.limits[1] / scale
     low, high = (
-        _checked(name, _number(name, digits, scale, decimal_comma), scale)
+        _checked(name, _number(name, digits, column.mark, most), scale)
         for digits in (match["first"], match["last"] or match["first"])
     )
     if step:
@@ -137,11 +139,12 @@ def _amount(column: Column, text: str, decimal_comma: bool) -> Fact | None:
     return between(low, high) if low <= high else None
 
 
-def _number(name: str, digits: str, scale: float, decimal_comma: bool) -> float:
-    if _MAYBE_THOUSANDS.fullmatch(digits) and (decimal_comma or "," in digits):
-        whole = re.sub("[.,]", "", digits)
-        if int(whole) * scale <= INPUTS[name].limits[1]:
-            raise RowError(f"{name}: {_TWO_READINGS}", digits)
+def _number(name: str, digits: str, mark: str, most: float = math.inf) -> float:
+    """1.234 is not in doubt where 1234 would be more than `most`."""
+    if has_two_readings(digits.lstrip("+"), mark) and int(re.sub("[.,]", "", digits)) <= most:
+        raise RowError(f"{name}: {_TWO_READINGS}", digits)
+    with suppress(ValueError):  # most are plain, and a table of radiomics has a million
+        return float(digits)
     marks = re.findall("[.,]", digits)
     decimal = marks[-1] if marks and marks.count(marks[-1]) == 1 else "#"
     return float(re.sub(rf"[^\de+\-{decimal}]", "", digits).replace(decimal, "."))
@@ -149,34 +152,34 @@ def _number(name: str, digits: str, scale: float, decimal_comma: bool) -> float:
 
 def read_flag(name: str, cell: object, words: Mapping[str, bool] = _FLAGS) -> bool | None:
     """Yes or no, in a column that is not a fact. `words` are accepted besides the usual ones."""
-    text = typed(cell).removesuffix(".")
-    if is_blank(cell):
+    if _is_blank(cell):
         return None
+    text = typed(cell).removesuffix(".")
     flag = words.get(text, _FLAGS.get(text.replace(",", ".")))
     if flag is None:
         raise RowError(f"{name}: must be yes or no", cell)
     return flag
 
 
-def read_number(name: str, cell: object, *, decimal_comma: bool = False) -> float:
+def read_number(name: str, cell: object, mark: str = ".") -> float:
     """Any finite number, in a column that is not a fact. Yes is 1, no is 0, and no value is NaN."""
-    if is_blank(cell):
+    if isinstance(cell, float) and math.isfinite(cell):
+        return cell
+    text = typed(cell).replace("−", "-")
+    if text in _BLANKS:
         return math.nan
-    text = typed(cell).replace("−", "-").replace("_", " ")  # Python would read 1_0 as ten
-    other_mark = "." if decimal_comma else ","
-    if isinstance(cell, str) and other_mark in text and _MAYBE_THOUSANDS.fullmatch(text.strip("-")):
-        raise RowError(f"{name}: {_TWO_READINGS}", cell)
-    with suppress(ValueError):
-        if math.isfinite(number := float(_FLAGS.get(text, text.replace(",", ".")))):
-            return number
+    if text in _FLAGS:
+        return float(_FLAGS[text])
+    if _NUMBER.fullmatch(text) and math.isfinite(number := _number(name, text, mark)):
+        return number
     raise RowError(f"{name}: must be a number", cell)
 
 
 def read_label(cell: object) -> str:
-    return "" if is_blank(cell) else text_of(cell)
+    return "" if _is_blank(cell) else text_of(cell)
 
 
-def is_blank(cell: object) -> bool:
+def _is_blank(cell: object) -> bool:
     """Whether it is empty, or says that there is no value."""
     return typed(cell) in _BLANKS
 

@@ -16,10 +16,14 @@ _LONGEST_NAME = 100
 
 
 class Column(NamedTuple):
-    """`name` is a fact's, an identifier's or `scan_date`. `scale` comes of a title's unit."""
+    """`name` is a fact's, an identifier's or `scan_date`.
+
+    `scale` comes of a title's unit, and `mark` is the decimal mark of its cells.
+    """
 
     name: str
     scale: float = 1
+    mark: str = "."
 
 
 def _titles() -> dict[str, list[str]]:

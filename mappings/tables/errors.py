@@ -7,6 +7,10 @@ class TableError(ValueError):
     """No row of the file can be trusted."""
 
 
+class NoHeaderError(TableError):
+    """No row names any of the columns that were looked for."""
+
+
 class RowError(ValueError):
     """`cause` quotes no value, so that a service can answer with it. `str` adds the value."""
 

@@ -33,10 +33,19 @@ class Wanted:
 
 
 class Header:
-    """`extra` are the caller's columns, and `measured` the imaging models'. Raises RowError."""
+    """`extra` are the caller's columns, and `measured` the imaging models'. Raises RowError.
+
+    `marks` are the titles' decimal marks. Without them, and in a constant, it is a point.
+    """
 
     def __init__(
-        self, titles: Sequence[str], layout: Layout, extra: Wanted, measured: Wanted
+        self,
+        titles: Sequence[str],
+        marks: Sequence[str] = (),
+        *,
+        layout: Layout,
+        extra: Wanted,
+        measured: Wanted,
     ) -> None:
         self.titles, self._layout = titles, layout
         self._names = [*map(layout.renamed, titles), *layout.constants]
@@ -45,7 +54,10 @@ class Header:
         passed = {place for place, it in enumerate(titles) if squeezed(it) in ignored}
         passed |= {place for place in self.extra.values() if not column_of(self._names[place])}
         passed |= {*self.measured.values()}
-        self.columns = columns_of(["" if n in passed else it for n, it in enumerate(self._names)])
+        columns = columns_of(["" if n in passed else it for n, it in enumerate(self._names)])
+        marks = [*marks, *"." * (len(columns) - len(marks))]
+        self.columns = [it and it._replace(mark=marks[n]) for n, it in enumerate(columns)]
+        self.marks = {name: marks[place] for name, place in (self.extra | self.measured).items()}
         self.carried = [place for place in range(len(titles)) if self.columns[place] is None]
         self.unexpected = [
             name

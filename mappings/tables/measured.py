@@ -26,13 +26,13 @@ def centre_of(cells: Mapping[str, object]) -> str:
     return next(filter(None, (read_label(cells.get(it)) for it in CENTRE)), "")
 
 
-def with_measured(chart: Chart, cells: Mapping[str, object], *, decimal_comma: bool) -> Chart:
+def with_measured(chart: Chart, cells: Mapping[str, object], marks: Mapping[str, str]) -> Chart:
     """A row's measurements are of its one nodule. Raises RowError."""
     numbers = {
         name: number
         for name, cell in cells.items()
         if name not in _ABOUT_THE_SCAN
-        and not math.isnan(number := read_number(name, cell, decimal_comma=decimal_comma))
+        and not math.isnan(number := read_number(name, cell, marks[name]))
     }
     if not numbers:
         return chart

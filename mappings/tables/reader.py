@@ -2,23 +2,24 @@
 
 import datetime as dt
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import cache, lru_cache, partial
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from mappings.tables import grids
 from mappings.tables.cells import text_of
+from mappings.tables.delimited import check_line, open_lines, text_grid
 from mappings.tables.errors import RowError, TableError, shown
+from mappings.tables.grids import HEAD_ROWS, Grid
 from mappings.tables.header import Header, Wanted, known_as
 from mappings.tables.layout import Layout
 from mappings.tables.measured import measured_columns, with_measured
 from mappings.tables.rows import pairs_of, read_row
+from mappings.tables.workbooks import is_workbook, sheet_grid
 from scoring.chart import Chart
 from scoring.model_file import ModelFile
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 _MOST_NOTES = 200
 _MOST_HEADERS = 256  # the sets of keys in JSON Lines that are remembered
@@ -43,14 +44,14 @@ class Row(NamedTuple):
 class Table(NamedTuple):
     """`carried` are the titles of the columns that are not read as facts.
 
-    `extra` are the extra columns that were found, and `columns` the names of the others we read.
+    `extra` are the extra columns that were found, each with its decimal mark, and `columns` the
+    names of the others we read.
     """
 
     carried: list[str]
     rows: Iterator[Row]
-    extra: list[str]
+    extra: dict[str, str]
     columns: list[str]
-    decimal_comma: bool = False
 
 
 @contextmanager
@@ -69,21 +70,18 @@ def open_table(
     The measurements that `models` need are read into each chart.
     """
     reader = _Reader(as_of, layout, extra, models, note)
-    with ExitStack() as stack:
-        try:
-            if path.suffix.lower() in WORKBOOKS:
-                table = reader.grid(grids.sheet_grid(path, layout.sheet, reader.known))
-            else:
-                file = path.open(encoding=layout.encoding, errors="replace", newline="")
-                table = reader.text(grids.lines_of(stack.enter_context(file)), path.suffix.lower())
-        except OSError as error:
-            raise TableError(error.strerror or "cannot be read") from error
-        except (UnicodeError, LookupError) as error:
-            raise TableError(f"is not in the encoding {layout.encoding}") from error
-        first = next(table.rows, None)
-        if first is None:
-            raise TableError("has no row of facts")
-        yield table._replace(rows=chain([first], table.rows))
+    if is_workbook(path):
+        yield _with_rows(reader.grid(sheet_grid(path, layout.sheet, reader.known)))
+    else:
+        with open_lines(path, layout.encoding) as lines:
+            yield _with_rows(reader.text(lines, path.suffix.lower()))
+
+
+def _with_rows(table: Table) -> Table:
+    first = next(table.rows, None)
+    if first is None:
+        raise TableError("has no row of facts")
+    return table._replace(rows=chain([first], table.rows))
 
 
 class _Reader:
@@ -105,12 +103,10 @@ class _Reader:
         self._noted: set[str] = set()
 
     def text(self, lines: Iterator[str], suffix: str) -> Table:
-        head = list(islice(lines, grids.HEAD_ROWS))
-        first = next(dropwhile(str.isspace, head), "").strip()
-        if not first:
-            raise TableError("is empty")
+        head = list(islice(lines, HEAD_ROWS))
+        first = next(dropwhile(str.isspace, head)).strip()
         if suffix not in JSON_LINES and not first.startswith("{"):
-            return self.grid(grids.text_grid(chain(head, lines), self.known))
+            return self.grid(text_grid(chain(head, lines), self.known))
         if first == "{" or first.startswith("["):
             raise TableError("is not JSON Lines: put each object on a line of its own")
         headers = []
@@ -129,7 +125,7 @@ class _Reader:
             if line.isspace():
                 continue
             try:
-                grids.check_line(line)
+                check_line(line)
                 pairs = pairs_of(line)
                 header = self._header(tuple(key for key, _ in pairs))
             except RowError as error:
@@ -140,19 +136,18 @@ class _Reader:
             row = self._row(number, header, [value for _, value in pairs])
             yield row._replace(cells=[text_of(values.get(key)) for key in carried])
 
-    def grid(self, grid: grids.Grid) -> Table:
+    def grid(self, grid: Grid) -> Table:
         try:
-            header = self._header(tuple(grid.header))
+            header = self._header(tuple(grid.header), tuple(grid.marks))
         except RowError as error:
             raise TableError(f"header: {error} (rename, map or ignore the column)") from error
         for mismatch in header.mismatches():
             raise TableError(mismatch)
         self._mention(header)
-        return _table([header], self._grid_rows(grid, header))._replace(
-            carried=[header.titles[it] for it in header.carried], decimal_comma=grid.decimal_comma
-        )
+        table = _table([header], self._grid_rows(grid, header))
+        return table._replace(carried=[header.titles[it] for it in header.carried])
 
-    def _grid_rows(self, grid: grids.Grid, header: Header) -> Iterator[Row]:
+    def _grid_rows(self, grid: Grid, header: Header) -> Iterator[Row]:
         width = len(grid.header)
         untitled = [place for place, title in enumerate(grid.header) if not title]
         for number, cells in grid.rows:
@@ -169,11 +164,9 @@ class _Reader:
                 cells = [*cells, *[""] * (width - len(cells))]
                 if any(text_of(cells[place]) for place in untitled):
                     self._once("untitled", "a column without a title is not read")
-                yield self._row(number, header, cells, grid.decimal_comma)
+                yield self._row(number, header, cells)
 
-    def _row(
-        self, number: int, header: Header, cells: Sequence[object], decimal_comma: bool = False
-    ) -> Row:
+    def _row(self, number: int, header: Header, cells: Sequence[object]) -> Row:
         carried = [text_of(cells[place]) for place in header.carried]
         cells = header.cells(cells)
         pairs = list(zip(header.columns, cells, strict=True))
@@ -181,15 +174,9 @@ class _Reader:
         ids = (text_of(cell) for it, cell in pairs if it and it.name in ("patient", "id"))
         patient = next(ids, "")
         try:
-            chart = read_row(
-                pairs,
-                number,
-                self._as_of,
-                decimal_comma=decimal_comma,
-                needs_facts=self._needs_facts,
-            )
+            chart = read_row(pairs, number, self._as_of, needs_facts=self._needs_facts)
             if measured := {name: cells[place] for name, place in header.measured.items()}:
-                chart = with_measured(chart, measured, decimal_comma=decimal_comma)
+                chart = with_measured(chart, measured, header.marks)
         except RowError as error:
             return Row(number, error, patient, carried, is_named=bool(patient))
         return Row(number, chart, chart.patient, carried, extra, bool(patient))
@@ -208,6 +195,6 @@ def _table(headers: Sequence[Header], rows: Iterator[Row]) -> Table:
     return Table(
         list(dict.fromkeys(it.titles[place] for it in headers for place in it.carried)),
         rows,
-        list(dict.fromkeys(name for it in headers for name in it.extra)),
+        {name: it.marks[name] for it in headers for name in it.extra},
         list(dict.fromkeys(column.name for it in headers for column in it.columns if column)),
     )

@@ -16,14 +16,7 @@ from scoring.vocabulary import NODULE, PATIENT, ImplausibleValueError, check_siz
 Cells = Iterable[tuple[Column | None, object]]
 
 
-def read_row(
-    cells: Cells,
-    number: int,
-    as_of: dt.date,
-    *,
-    decimal_comma: bool = False,
-    needs_facts: bool = True,
-) -> Chart:
+def read_row(cells: Cells, number: int, as_of: dt.date, *, needs_facts: bool = True) -> Chart:
     """Raises RowError."""
     source = Source(f"row {number}")
     facts: Facts = {}
@@ -40,7 +33,7 @@ def read_row(
             scanned = read_date(column.name, cell) or as_of
             if scanned > as_of:
                 raise RowError("scan_date: is after the as-of date", cell)
-        elif fact := read_fact(column, cell, source, decimal_comma=decimal_comma):
+        elif fact := read_fact(column, cell, source):
             facts[column.name] = fact
     if needs_facts and not facts:
         raise RowError("no fact is given")

@@ -84,14 +84,17 @@ def test_a_file_one_byte_too_large(tmp_path, monkeypatch, arguments, name, limit
     assert (status, cause in said) == (2, True), said
 
 
-def test_a_small_workbook_with_one_cell_far_from_the_rest(tmp_path):
+@pytest.mark.parametrize(
+    ("cell", "refused"), [("T100000", False), ("T100100", True), ("Z1048576", True)]
+)
+def test_a_small_workbook_with_one_cell_far_from_the_rest(tmp_path, cell, refused):
     book = openpyxl.Workbook()
     book.active.append(["age", "long_axis_mm"])
     book.active.append([60, 9])
-    book.active["CV1000001"] = "x"  # 100 columns
+    book.active[cell] = "x"
     book.save(tmp_path / "t.xlsx")
-    status, said = run("score", tmp_path / "t.xlsx")
-    assert (status, "max 100000000" in said) == (2, True), said
+    status, said = run("score", tmp_path / "t.xlsx", mib=150)
+    assert (status, "stray cells" in said) == (1 + refused, refused), said
 
 
 def test_a_line_of_an_export(tmp_path):

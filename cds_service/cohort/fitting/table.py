@@ -52,15 +52,9 @@ def read_readings(
 ) -> Iterator[Reading]:
     """Raises TableError."""
     names: tuple[str, ...] = ()
+    labels = [*_LABELS, *_UNUSED]
     for sample in read_samples(
-        path,
-        layout,
-        outcome=outcome,
-        as_of=as_of,
-        tally=tally,
-        numbers=_NUMBERS,
-        labels=[*_LABELS, *_UNUSED],
-        optional=[*_NUMBERS, *_LABELS, *_UNUSED],
+        path, layout, outcome=outcome, as_of=as_of, tally=tally, numbers=_NUMBERS, labels=labels
     ):
         features = dict(sample.numbers)
         measured = {name: features.pop(name, np.nan) for name in (*MEASURED, "contrast")}

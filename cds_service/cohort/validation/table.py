@@ -32,16 +32,14 @@ def read_samples(
     policy: Policy = _PUBLISHED,
     numbers: Sequence[str] = (),
     labels: Sequence[str] = (),
-    optional: Sequence[str] = (),
 ) -> Iterator[Sample]:
     """`numbers` and `labels` name further columns as the layout does; `*` stands for any letters.
 
-    Each must be there, unless it is also in `optional`. Raises TableError.
+    None of them need be there. Raises TableError.
     """
     outcome = outcome and layout.renamed(outcome)
-    needed = [it for it in (*numbers, *labels) if it not in optional]
     extra = [*numbers, *labels, *CENTRE]
-    with open_outcomes(path, layout, outcome, as_of, tally, extra, needed, policy) as table:
+    with open_outcomes(path, layout, outcome, as_of, tally, extra, (), policy) as table:
         numeric, textual = (_found(table, it) for it in (numbers, labels))
         for row in table.rows:
             try:
@@ -49,7 +47,7 @@ def read_samples(
                     raise row.chart
                 malignant = outcome_of(row, outcome) if outcome else False
                 values = {
-                    key: read_number(it, row.extra.get(it), decimal_comma=table.decimal_comma)
+                    key: read_number(it, row.extra.get(it), table.extra[it])
                     for it, key in numeric.items()
                 }
             except RowError as error:

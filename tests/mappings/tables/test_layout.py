@@ -127,8 +127,9 @@ def test_extra_columns_need_no_facts_beside_them(read):
 def test_an_extra_number():
     cells = ["-1.5e-3", "−2", "1,5", "Yes", 7.25]
     assert [read_number("x", it) for it in cells] == [-0.0015, -2, 1.5, 1, 7.25]
-    assert read_number("x", "1,234", decimal_comma=True) == 1.234
+    assert read_number("x", "1,234", ",") == 1.234
+    assert [read_number("x", it) for it in ("-1,234.5", "1.234,5")] == [-1234.5, 1234.5]
     assert all(math.isnan(read_number("x", it)) for it in ("", None, "NA"))
-    for cell in ("inf", "1,234", "<6", "1.2.3", "1_0", [1]):
+    for cell in ("inf", "1e999", "1,234", "+1,234", "-1,234", "<6", "1.2.3", "1_0", [1]):
         with pytest.raises(RowError, match="x: "):
             read_number("x", cell)

@@ -143,6 +143,7 @@ def test_null_is_never_no_and_never_a_pet(read):
         ("nodule_count", "1,5", "nodule_count: must be a whole number"),
         ("volume_mm3", "1,234", "volume_mm3: may have a thousands or a decimal mark"),
         ("volume_mm3", "1.234", "volume_mm3: may have a thousands or a decimal mark"),
+        ("volume_mm3", "1.234.5", "volume_mm3: must be a number"),
         ("smoking", "no", "smoking: must be one of never, former"),
         ("composition", "solid?", "composition: must be one of"),
         ("spiculated", "2", "spiculated: must be yes or no"),
@@ -155,6 +156,37 @@ def test_a_bad_cell_names_its_field_and_spoils_only_its_row(read, name, cell, ca
     rows = read(f"{name};mean_diameter_mm\n{cell};10\n;10")
     assert str(rows[0].chart).startswith(cause)
     assert list(values_of(rows[1]).values()) == [10]
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "cell", "above", "beside", "value"),
+    [
+        (";", "143.375", "52.5", "9.5", 143.375),
+        (";", "143.375", "1,052.5", "9", 143.375),
+        (";", "143.375", "52", "9.5", None),  # another column may have been typed by hand
+        (";", "143.375", "52.5", "9,5", None),
+        (";", "143.375", "52,5", "9", None),
+        (";", "143,375", "52", "9,5", 143.375),
+        (";", "143,375", "52.5", "9.5", None),
+        (",", "143.375", "52", "9", 143.375),
+        (",", "143.375", "52.5", "9,5", 143.375),
+        (",", "143,375", "52", "9,5", None),
+        (",", "143,375", "52,5", "9.5", None),
+        ("\t", "143,375", "52,5", "9,5", 143.375),
+        ("\t", "143,375", "1\xa0052,5", "9", 143.375),
+        ("\t", "1.234", "52", "9,5", None),
+        ("\t", "1.234", "1.052,5", "9", None),
+    ],
+)
+def test_other_cells_settle_a_decimal_mark_or_put_it_in_doubt(
+    read, delimiter, cell, above, beside, value
+):
+    rows = [("volume_mm3", "long_axis_mm"), (above, beside), (cell, "")]
+    _, row = read("\n".join(f'"{one}"{delimiter}"{other}"' for one, other in rows))
+    if value is None:
+        assert "may have a thousands or a decimal mark" in str(row.chart)
+    else:
+        assert values_of(row) == {"volume_mm3": value}
 
 
 @pytest.mark.parametrize(
@@ -254,6 +286,17 @@ def test_of_two_sheets_with_facts_one_must_be_named(read):
     with pytest.raises(TableError, match="has no sheet 'C'"):
         read(book, sheet="C")
     assert values_of(read(book, sheet="B")[0]) == {"age": 60}
+
+
+def test_a_far_cell_stops_only_a_sheet_that_is_read_and_only_if_it_is_filled(read):
+    book = workbook(Notes=[["Read me"]], Data=[["age"], [50]])
+    book["Notes"]["Z1048576"] = "x"
+    book["Data"]["Z1048576"].number_format = "0.0"
+    with pytest.raises(TableError, match=r"'Notes' is nearly empty.*row 1,048,576 and column Z"):
+        read(book)
+    assert len(read(book, sheet="Data")) == 1
+    book["Notes"].sheet_state = "hidden"
+    assert len(read(book)) == 1
 
 
 def test_a_damaged_workbook_is_refused(read):

@@ -134,6 +134,12 @@ def test_manifests_as_people_save_them(tmp_path, text):
     assert row.cells[-1] == "1.5"
 
 
+def test_a_number_in_doubt_is_not_carried_as_a_decimal(tmp_path):
+    (tmp_path / "in.csv").write_text("ct;mask;patient;size;volume_mm3\na;b;101.001;13,5;1.234\n")
+
+    assert read_manifest(tmp_path / "in.csv").rows[0].cells[2:] == ["101.001", "13.5", "1,234"]
+
+
 @pytest.mark.parametrize(
     ("cells", "cause"), [("0,", "segment"), (",1 2", "carina"), (",1,2,3", "more cells")]
 )
