@@ -1,5 +1,6 @@
-"""DICOM headers: the files of a folder, their series, and their codes."""
+"""DICOM headers: the files of a folder, their series, and their frames."""
 
+import errno
 import struct
 import warnings
 import zlib
@@ -29,6 +30,8 @@ def reading(what: str) -> Iterator[None]:
     except ImageError:
         raise
     except _DAMAGE as error:
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise  # the system's own, as for a full disk. A damaged length can make a seek invalid.
         lacks = (
             f" (it lacks {error.name})" if isinstance(error, AttributeError) and error.name else ""
         )

@@ -1,5 +1,6 @@
 """A CT in any of the formats that we read."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,12 @@ from mappings.imaging.dicom import ct_series, frame_part, reading
 from mappings.imaging.errors import ImageError
 from mappings.imaging.series import read_series
 from mappings.imaging.volumes import as_ct, format_of, orientation_of, read_volume
+from mappings.tables.cells import read_label
 from mappings.tables.errors import shown
+
+_NOT = r"(?:no|non|none|not|nil|without|w/o|wo|unenhanced|native?|plain)"
+_NO_AGENT = re.compile(rf"{_NOT}(?:[ _-]?(?:iv )?(?:contrast|enhanced))?")
+_NEGATION = re.compile(rf"\b{_NOT}\b(?![ -]ionic)")
 
 
 @dataclass(frozen=True)
@@ -46,10 +52,10 @@ class Scan:
         """An agent that is not named proves nothing: it is typed in at the console, or not."""
         header = self.headers[0] if self.headers else Dataset()
         agent = str(header.get("ContrastBolusAgent") or "").strip().lower()
-        if agent in ("no", "none", "no contrast"):
+        if _NO_AGENT.fullmatch(agent):
             return False
         is_oral = "oral" in f"{agent} {header.get('ContrastBolusRoute')}".lower()
-        return True if agent and not is_oral else None
+        return None if is_oral or not read_label(agent) or _NEGATION.search(agent) else True
 
 
 def read_scan(path: Path, series: str | None = None, drawn_on: tuple[str, ...] = ()) -> Scan:

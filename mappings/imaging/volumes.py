@@ -105,14 +105,11 @@ def _check_hounsfield(values: NDArray[np.float64]) -> None:
         )
 
 
-def box_of(voxels: Voxels, margins: tuple[int, ...] = (0, 0, 0)) -> Box:
-    """The smallest box around some voxels, widened as far as the array allows."""
+def box_of(voxels: Voxels) -> Box:
+    """The smallest box around some voxels."""
     plane = np.asarray(voxels.any(axis=0))
     spans = map(np.flatnonzero, (voxels.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0)))
-    return tuple(
-        slice(max(0, int(span[0]) - margin), min(size, int(span[-1]) + 1 + margin))
-        for span, margin, size in zip(spans, margins, voxels.shape, strict=True)
-    )
+    return tuple(slice(int(it[0]), int(it[-1]) + 1) for it in spans)
 
 
 def shown(numbers: tuple[float, ...]) -> str:

@@ -1,5 +1,6 @@
 """The site's DICOMweb endpoint. No other address is contacted: no redirect, link or proxy."""
 
+import io
 import logging
 import re
 from collections.abc import Iterator
@@ -39,9 +40,8 @@ class Archive:
         self._client = DICOMwebClient(
             config.url.rstrip("/"), self._session, timeout=TIMEOUT_SECONDS
         )
-        self._client.set_http_retry_params(
-            retry=False
-        )  # The session retries, and keeps the status.
+        # The session retries, and keeps the status.
+        self._client.set_http_retry_params(retry=False)
 
     def close(self) -> None:
         self._session.close()
@@ -62,11 +62,14 @@ class Archive:
                 self._client.iter_series(self._study.uid, series, AS_STORED)
             ):
                 check_belongs(dataset, self._study, self._person)
-                file = folder / f"{number}.dcm"
-                dataset.save_as(file)
-                size += file.stat().st_size
+                content = io.BytesIO()
+                dataset.save_as(content)
+                size += content.tell()
                 if number >= MOST_FILES or size > MOST_SERIES_BYTES:
-                    raise ImageError("a series is too large")
+                    most = f"{MOST_FILES:,} images or {MOST_SERIES_BYTES / 2**30:g} GiB"
+                    raise ImageError(f"a series has more than {most}")
+                file = folder / f"{number}.dcm"
+                file.write_bytes(content.getbuffer())
                 headers.append(dcmread(file, stop_before_pixels=True))
         return folder, headers
 

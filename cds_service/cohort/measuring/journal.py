@@ -1,5 +1,6 @@
 """What has been measured so far, on disk, so that a run can be stopped and taken up again."""
 
+import glob
 import hashlib
 import sqlite3
 from contextlib import suppress
@@ -54,7 +55,8 @@ def _stamps(path: Path) -> list[tuple[int, int]]:
     stamps = []
     with suppress(OSError):  # Measuring will say what is wrong.
         # A detached NRRD header has its voxels beside it.
-        beside = path.parent.glob(f"{path.stem}.*") if path.suffix == ".nhdr" else [path]
+        is_detached = path.suffix.lower() == ".nhdr"
+        beside = path.parent.glob(f"{glob.escape(path.stem)}.*") if is_detached else [path]
         for file in sorted(path.rglob("*") if path.is_dir() else beside):
             status = file.stat()
             stamps.append((status.st_size, status.st_mtime_ns))

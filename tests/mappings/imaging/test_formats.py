@@ -276,7 +276,12 @@ def test_a_file_that_was_cut_short(tmp_path, suffix, kept):
 
 
 @pytest.mark.parametrize(
-    ("agent", "contrast"), [("Iohexol 350", True), ("NONE", False), ("", None), ("Oral", None)]
+    ("agent", "contrast"),
+    [
+        *[(it, True) for it in ("Iohexol 350", "Iodine, non-ionic")],
+        *[(it, False) for it in ("NONE", "Non-contrast", "W/O CONTRAST")],
+        *[(it, None) for it in ("", "Oral", "N/A", "unknown", "With and without")],
+    ],
 )
 def test_contrast_is_only_what_the_header_says(tmp_path, agent, contrast):
     slices = slices_of(CT)

@@ -1,17 +1,21 @@
 """The archive's client, against a loopback server that misbehaves."""
 
+import errno
+import io
 import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
 
+from cds_service.cohort.measuring import archive as archives
 from cds_service.cohort.measuring.archive import Archive, ArchiveError
 from cds_service.config import ConfigError, site_from
 from cds_service.config.dicomweb import DicomWeb
 from mappings.imaging.errors import ImageError
 from mappings.imaging.studies import Person, Study
-from tests.mappings.imaging.scans import DAY
+from tests.mappings.imaging.scans import DAY, phantom, slices_of
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -20,6 +24,8 @@ class Handler(BaseHTTPRequestHandler):
         status, body = self.server.answers.pop(0)
         self.send_response(status)
         self.send_header("Location", "/elsewhere")
+        if body.startswith(b"--part"):
+            self.send_header("Content-Type", "multipart/related; boundary=part")
         self.end_headers()
         self.wfile.write(body)
 
@@ -63,6 +69,45 @@ def test_failures_are_named_without_the_archives_words(server, tmp_path, status,
 
     assert "Jane" not in str(raised.value)
     assert len(server.seen) == 1
+
+
+@pytest.fixture
+def series(server, tmp_path):
+    """A way to fetch three slices, and their size together."""
+    slices, files = slices_of(phantom()[0])[:3], [io.BytesIO() for _ in range(3)]
+    for it, file in zip(slices, files, strict=True):
+        it.save_as(file, enforce_file_format=True)
+    parts = (b"--part\r\nContent-Type: application/dicom\r\n\r\n" + it.getvalue() for it in files)
+    server.answers = [(200, b"\r\n".join([*parts, b"--part--"]))]
+    study = Study("s", "p", slices[0].StudyInstanceUID, DAY)
+    person = Person(frozenset([slices[0].PatientID]), None, "")
+    config = DicomWeb(url=server.url, patient_id_system="s")
+    with closing(Archive(config, study, person, tmp_path)) as archive:
+        yield lambda: archive.fetch("1.3"), sum(len(it.getvalue()) for it in files)
+
+
+@pytest.mark.parametrize("limit", ["MOST_SERIES_BYTES", "MOST_FILES"])
+@pytest.mark.parametrize("past", [0, 1])
+def test_a_series_at_its_limit_and_past_it(series, tmp_path, monkeypatch, limit, past):
+    fetch, size = series
+    monkeypatch.setattr(archives, limit, (3 if limit == "MOST_FILES" else size) - past)
+
+    if past:
+        with pytest.raises(ImageError, match=r"a series has more than .* GiB"):
+            fetch()
+    else:
+        assert len(fetch()[1]) == 3
+    assert len(list(tmp_path.glob("1.3/*"))) == 3 - past
+
+
+def test_a_full_disk_is_not_blamed_on_the_archive(series, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", full)
+
+    with pytest.raises(OSError, match="No space"):
+        series[0]()
 
 
 def test_a_uid_that_is_not_one_reaches_no_url(server, tmp_path):
