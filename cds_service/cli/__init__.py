@@ -4,7 +4,6 @@ Exit status: 0, all was read; 1, some rows or resources were refused; 2, unusabl
 """
 
 from importlib import import_module
-from importlib.util import find_spec
 
 import click
 
@@ -37,10 +36,10 @@ class _LazyGroup(click.Group):
     """Imports only the command that runs, so that none pays for another's libraries."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in COMMANDS if find_spec(f"{__name__}.{name}")]
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in COMMANDS:
             return None
         with needing(EXTRAS.get(cmd_name)):
             module = import_module(f"{__name__}.{cmd_name}")
@@ -49,7 +48,7 @@ class _LazyGroup(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl([(name, COMMANDS[name]) for name in self.list_commands(ctx)])
+            formatter.write_dl(list(COMMANDS.items()))
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -11,7 +11,7 @@ import click
 from threadpoolctl import threadpool_limits
 
 from cds_service.cli import options, studies
-from cds_service.cli.output import UNUSABLE, emit, warn
+from cds_service.cli.output import UNUSABLE, warn
 from cds_service.cli.recalibrate import recalibrate
 from cds_service.cohort.fitting import filing
 from cds_service.cohort.fitting.cohort import Cohort, cohort_of
@@ -22,14 +22,13 @@ from cds_service.cohort.fitting.result import Result
 from cds_service.cohort.fitting.table import Reading, pairs_of, read_readings
 from cds_service.cohort.validation.report import write_report
 from cds_service.cohort.validation.samples import Tally
-from mappings.assessment_text import printable
 from mappings.model_files import ModelFileError, write_model_file
 from mappings.tables.errors import TableError
 from mappings.tables.layout import Layout, load_layout
 from scoring.fitting.calibration import NoFitError
 from scoring.fitting.folds import cross_validation
 from scoring.fitting.geospatial import SENSITIVITY
-from scoring.model_file import MOST_CHARS, Geospatial, Libra, Nomogram, NomogramClinical, Refit
+from scoring.model_file import Geospatial, Libra, Nomogram, NomogramClinical, Refit
 
 Command = Callable[..., None]
 
@@ -39,22 +38,11 @@ def fit() -> None:
     """Fit or recalibrate a model on a site's own outcomes. See docs/fitting.md."""
 
 
-def _words(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
-    if text is not None and not 0 < len(text.strip()) <= MOST_CHARS:
-        raise click.BadParameter(f"must have 1 to {MOST_CHARS} characters")
-    return text and text.strip()
-
-
 _OF_EVERY_FIT = (
     click.argument("file", type=click.Path(path_type=Path)),
     studies.outcome,
     studies.out,
-    click.option(
-        "--label",
-        metavar="TEXT",
-        callback=_words,
-        help="What the outcome means. Cards show it.  [default: its title]",
-    ),
+    studies.label,
     click.option(
         "--folds",
         type=click.IntRange(2, 100),
@@ -83,7 +71,7 @@ _OF_RADIOMICS = (
     click.option(
         "--extraction",
         metavar="ID",
-        callback=_words,
+        callback=studies.words,
         help="The features' settings, if the table has no `extraction` column.",
     ),
 )
@@ -173,8 +161,7 @@ def _run(
             raise TableError(f"cannot fit {kind.id}: {error}") from error
         for note in study.notes[1:]:
             warn(file, note)
-        studies.print_summary(results, out)
-        emit(printable(f"Model file: {out / 'model.json'}"))
+        studies.print_summary(results, out, fitted=True)
 
 
 def _read_repeats(

@@ -1,4 +1,4 @@
-"""What `score` and `assess` print, and their exit statuses."""
+"""How the commands print, and their exit statuses."""
 
 import click
 import msgspec

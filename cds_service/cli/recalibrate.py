@@ -7,12 +7,10 @@ from pathlib import Path
 import click
 
 from cds_service.cli import options, studies
-from cds_service.cli.output import emit
 from cds_service.cohort.fitting.filing import model_file
 from cds_service.cohort.validation.recalibrating import HELD_OUT, patients_scored, recalibrated
 from cds_service.cohort.validation.report import write_report
 from cds_service.cohort.validation.table import read_samples
-from mappings.assessment_text import printable
 from mappings.model_files import ModelFileError, write_model_file
 from mappings.tables.errors import TableError
 from mappings.tables.layout import Layout
@@ -32,7 +30,7 @@ from scoring.models import MODELS
 @studies.outcome
 @studies.out
 @click.option("--slope", is_flag=True, help="Fit the slope too, and not only the intercept.")
-@click.option("--label", metavar="TEXT", help="What the outcome means.  [default: its title]")
+@studies.label
 @options.as_of
 @options.table
 def recalibrate(
@@ -67,5 +65,4 @@ def recalibrate(
             write_model_file(fitted, out / "model.json")
         except (NoFitError, ModelFileError) as error:
             raise TableError(f"cannot recalibrate {model}: {error}") from error
-        studies.print_summary(results, out)
-        emit(printable(f"Model file: {out / 'model.json'}"))
+        studies.print_summary(results, out, fitted=True)

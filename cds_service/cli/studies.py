@@ -1,4 +1,4 @@
-"""What `validate` and `fit recalibrate` share: their options, their failures and their summary."""
+"""What `validate` and `fit` share: their options, their failures and their summary."""
 
 import hashlib
 import sys
@@ -17,6 +17,14 @@ from cds_service.cohort.validation.samples import Sample, Tally
 from cds_service.cohort.validation.study import Collector, Study
 from mappings.assessment_text import printable
 from mappings.tables.errors import TableError
+from scoring.model_file import MOST_CHARS
+
+
+def words(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    if text is not None and not 0 < len(text.strip()) <= MOST_CHARS:
+        raise click.BadParameter(f"must have 1 to {MOST_CHARS} characters")
+    return text and text.strip()
+
 
 outcome = click.option(
     "--outcome", required=True, metavar="COLUMN", help="Says whether it was cancer: yes or no."
@@ -27,6 +35,12 @@ out = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
     help="The folder to write to.",
+)
+label = click.option(
+    "--label",
+    metavar="TEXT",
+    callback=words,
+    help="What the outcome means. Cards show it.  [default: its title]",
 )
 
 
@@ -67,7 +81,7 @@ def study_of(
     )
 
 
-def print_summary(results: dict[str, Any], folder: Path) -> None:
+def print_summary(results: dict[str, Any], folder: Path, *, fitted: bool = False) -> None:
     emit(f"{results['n']:,} nodules, {results['events']:,} with the outcome")
     for reason, count in results["left_out"].items():
         emit(f"Left out: {count:,}. {reason}")
@@ -82,6 +96,8 @@ def print_summary(results: dict[str, Any], folder: Path) -> None:
         line = f"{it['name']:{width}}  {it['n']:>7,}  {auc:<22}  {wording.number(ratio):<6} {few}"
         emit(line.rstrip())
     emit("\nReport: " + printable(str(folder / "report.html")))
+    if fitted:
+        emit("Model file: " + printable(str(folder / "model.json")))
 
 
 def sha256_of(file: Path) -> str:

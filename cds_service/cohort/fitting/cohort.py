@@ -45,10 +45,12 @@ class Cohort:
         return next((it for it in sources if (it > 0).all()), None)
 
 
-def label_of(term: str) -> str:
+def label_of(term: str, *, with_unit: bool = False) -> str:
     name, _, value = term.partition("=")
-    label = SPECS[name].label if name in SPECS else name
-    return f"{label}: {value}" if value else label
+    label, unit = (SPECS[name].label, SPECS[name].unit) if name in SPECS else (name, "")
+    if value:
+        return f"{label}: {value}"
+    return f"{label} ({unit})" if unit and with_unit else label
 
 
 def cohort_of(

@@ -45,8 +45,7 @@ def _term(points: Points, term: str) -> tuple[str, Marks]:
         return spec.label, [(points.of(term, 0), other), (points.of(term, 1), choice or "yes")]
     values = _round_values(*points.ranges[term], 10)
     ends_first = [values[0], values[-1], *values[1:-1]]
-    title = label_of(term) + (f" ({spec.unit})" if spec.unit else "")
-    return title, [(points.of(term, it), f"{it:g}") for it in ends_first]
+    return label_of(term, with_unit=True), [(points.of(term, it), f"{it:g}") for it in ends_first]
 
 
 def _round_values(low: float, high: float, most: int) -> list[float]:

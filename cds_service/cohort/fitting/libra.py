@@ -24,6 +24,7 @@ from scoring.fitting.libra import (
     without_centre,
 )
 from scoring.fitting.rows import Rows, held_out
+from scoring.fitting.selection import MOST_CORRELATION
 
 _COMPARATORS = {
     "combat": "ComBat",
@@ -33,6 +34,11 @@ _COMPARATORS = {
     "scrambled": "Scrambled features",
 }
 _WAYS = {"libra": "mixed", "combat": "ComBat", "firth": "Firth"}
+_COMPARED = (
+    "\n\nThe comparators had the same folds. “Volume for the components” and “Scrambled features” "
+    "keep the centre, contrast and density, so they show what the radiomics add. The paper "
+    "scrambled voxels; here each nodule is given another's features."
+)
 
 
 def fit_libra(cohort: Cohort) -> Result:
@@ -46,7 +52,7 @@ def fit_libra(cohort: Cohort) -> Result:
         it for it in _COMPARATORS if it in risks or (it in _WAYS and len(fit.model.centres) > 1)
     ]
     others = [_comparator(it, risks.get(it, np.full(len(rows.outcome), np.nan))) for it in compared]
-    sections = [_features(fit), coefficients(fit.model.fixed, _compared())]
+    sections = [_features(fit), coefficients(fit.model.fixed, _COMPARED)]
     if any(fit.model.centres):
         sections.append(_centres(fit))
     return Result(fit.to_serve(threshold), [own, *others], sections)
@@ -55,14 +61,6 @@ def fit_libra(cohort: Cohort) -> Result:
 def _comparator(name: str, risk: Floats) -> Prediction:
     unscored = {"It had no fit in that fold": count} if (count := int(np.isnan(risk).sum())) else {}
     return Prediction(name, _COMPARATORS[name], risk, unscored=unscored)
-
-
-def _compared() -> str:
-    return (
-        "\n\nThe comparators had the same folds. “Volume for the components” and “Scrambled "
-        "features” keep the centre, contrast and density, so they show what the radiomics add. The "
-        "paper scrambled voxels; here each nodule is given another's features."
-    )
 
 
 def _features(fit: LibraFit) -> Section:
@@ -76,10 +74,9 @@ def _features(fit: LibraFit) -> Section:
     fewer = f" The paper has {COMPONENTS}, which needs more features or patients."
     return Section(
         "Features",
-        f"{icc_note(rows, len(fit.reproducible))} Dropping the first of each pair with r of 0.95 "
-        f"or more left {len(fit.columns)}, and {len(scores)} principal components were taken."
-        + fewer
-        * (len(scores) < COMPONENTS),
+        f"{icc_note(rows, len(fit.reproducible))} Dropping the first of each pair with r of "
+        f"{MOST_CORRELATION} or more left {len(fit.columns)}, and {len(scores)} principal "
+        f"components were taken.{fewer if len(scores) < COMPONENTS else ''}",
         table,
         data={
             "reproducible": len(fit.reproducible),

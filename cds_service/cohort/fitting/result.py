@@ -12,9 +12,9 @@ from scoring.fitting.discrimination import youden
 from scoring.fitting.estimate import Flags, Floats, Z
 from scoring.fitting.regression import Logistic
 from scoring.fitting.rows import Rows, folds_of
+from scoring.fitting.selection import LEAST_ICC
 from scoring.model_file import Fitted
 from scoring.models.imaging import UNFITTED
-from scoring.vocabulary import SPECS
 
 _LARGEST_RATIO = 1e6
 
@@ -45,9 +45,7 @@ def coefficients(model: Logistic, text: str = "") -> Section:
     for name, weight in model.weights.items():
         margin = Z * model.errors.get(name, math.inf)
         ratio, low, high = (_ratio(weight + it) for it in (0, -margin, margin))
-        unit = SPECS[name].unit if name in SPECS else ""
-        label = label_of(name) + (f" ({unit})" if unit else "")
-        table.append([label, weight, ratio, f"{low} to {high}"])
+        table.append([label_of(name, with_unit=True), weight, ratio, f"{low} to {high}"])
     method = "Firth's method was used, since the terms separate the outcomes. " * model.firth
     return Section(
         "The model",
@@ -62,8 +60,8 @@ def icc_note(rows: Rows, passed: int) -> str:
         return f"{passed:,} of {len(rows.names):,} features vary."
     nodules = " and ".join(f"{len(it.values):,}" for it in rows.repeats)
     return (
-        f"{passed:,} of {len(rows.names):,} features have an ICC of 0.8 or more in {nodules} "
-        "nodules measured twice."
+        f"{passed:,} of {len(rows.names):,} features have an ICC of {LEAST_ICC} or more in "
+        f"{nodules} nodules measured twice."
     )
 
 

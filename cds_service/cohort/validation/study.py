@@ -120,7 +120,7 @@ class Collector:
         kept: Facts = {it: facts[it] for it in ("long_axis_mm", "sex") if it in facts}
         self.samples.append(Sample(sample.patient, sample.malignant, kept, {}, sample.centre))
 
-    def prediction(self, model: str) -> Prediction:
+    def _prediction(self, model: str) -> Prediction:
         risk = np.full(len(self.samples), math.nan)
         risk[list(self._risks[model])] = list(self._risks[model].values())
         it, version = self._models[model]
@@ -129,7 +129,7 @@ class Collector:
         return Prediction(model, it.name, risk, thresholds, unscored, True, version, it.population)
 
     def predictions(self) -> list[Prediction]:
-        return [self.prediction(it) for it in self._models]
+        return [self._prediction(it) for it in self._models]
 
     def notes(self) -> list[str]:
         """An input that the data never state is a likely cause of poor calibration."""

@@ -223,6 +223,12 @@ def test_no_model_file_comes_of_data_that_cannot_bear_one(small, tmp_path, rows,
     assert not (tmp_path / "out").exists()
 
 
+def test_a_label_that_no_model_file_can_hold_is_refused_before_the_fit(small):
+    result, _ = small("", "--model", "brock", "--label", "x" * 201, command="fit recalibrate")
+
+    assert (result.exit_code, "1 to 200 characters" in result.stderr) == (2, True)
+
+
 @pytest.mark.data
 def test_the_uk_cohort(shared_data, tmp_path):
     """The AUCs were computed apart from this project, from the papers' coefficients."""
