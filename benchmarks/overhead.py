@@ -12,7 +12,6 @@ from cds_service.config.limits import Limits
 from cds_service.monitoring import logs, metrics
 from cds_service.serving.admission import Admission, Ticket
 from cds_service.serving.guard import Guard
-from cds_service.serving.open_routes import OpenRoutes
 from tests.rigs.service import PATIENT_VIEW
 
 CALLS, ROUNDS = 2000, 7
@@ -26,10 +25,6 @@ async def receive():
 
 async def ignore(_message):
     pass
-
-
-async def stream(receive):
-    yield (await receive())["body"]
 
 
 async def bare(_scope, receive, send):
@@ -53,13 +48,13 @@ async def main() -> None:
         with Ticket(admission) as ticket:
             logs.name_site(SITE.id)
             await ticket.admit(SITE)
-            await ticket.body(stream(receive))
+            await ticket.body(receive)
             metrics.of(metrics.charts, SITE.id, "complete").inc()
             metrics.of(metrics.cards, SITE.id, "patient-view", "info").inc()
             await bare(scope, receive, send)
 
     log = logs.JsonLog(os.open(os.devnull, os.O_WRONLY))
-    whole = Guard(OpenRoutes(hook), log.line)
+    whole = Guard(hook, log.line)
     added = sorted([await micros(whole) - await micros(bare) for _ in range(ROUNDS)])
     print(f"{added[ROUNDS // 2]:.1f} µs a call (rounds from {added[0]:.1f} to {added[-1]:.1f})")
 

@@ -9,6 +9,7 @@ import httpx
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cds_service.api import score
 from cds_service.audit import capabilities
@@ -28,6 +29,17 @@ from cds_service.smart import routes as smart
 
 
 class App(FastAPI):
+    """Hook calls go past FastAPI's layers and routing, which would add a sixth to a small one."""
+
+    hook_calls: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") == "POST" and scope["path"] in hooks.CALLS:
+            scope["app"] = self
+            await self.hook_calls(scope, receive, send)
+        else:
+            await super().__call__(scope, receive, send)
+
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
         components = document.setdefault("components", {})
@@ -81,16 +93,21 @@ def create_app(
     ):
         app.include_router(router)
     app.state.metrics_port = metrics_port
-    app.add_middleware(OpenRoutes)
-    app.add_middleware(hooks.HooksFirst)
-    app.add_middleware(Guard, request_log=request_log)
-    if settings.cors_origins:
-        app.add_middleware(
-            CORSMiddleware,
+
+    def guarded(app: ASGIApp) -> ASGIApp:
+        guard = Guard(app, request_log)
+        if not settings.cors_origins:
+            return guard
+        return CORSMiddleware(
+            guard,
             allow_origins=settings.cors_origins,
             allow_methods=["GET", "POST"],
             allow_headers=["Authorization", "Content-Type"],
         )
+
+    app.hook_calls = guarded(hooks.serve_call)
+    app.add_middleware(OpenRoutes)
+    app.add_middleware(guarded)
     return app
 
 

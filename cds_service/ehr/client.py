@@ -12,7 +12,6 @@ from cds_service.ehr.errors import FatalError, OutOfBoundsError
 from cds_service.ehr.pool import MAX_REPLY_BYTES, Pool, Reply
 from cds_service.urls import place_of
 from mappings.fhir.bundle import Page, read_page
-from mappings.fhir.heads import json_of
 from mappings.fhir.resources import is_fetchable
 
 FHIR_JSON = "application/fhir+json"
@@ -70,8 +69,8 @@ class Ehr:
     async def search(self, query: str) -> Page:
         """Every page of a search such as `Condition?patient=1`, as one."""
         pages = [page async for page in self.pages(query)]
-        entries = [it for page in pages for it in page.entries]
-        return Page("read", entries, caveat=any(page.caveat for page in pages))
+        heads = [it for page in pages for it in page.heads]
+        return Page("read", heads, caveat=any(page.caveat for page in pages))
 
     async def pages(self, query: str, *, resume: str | None = None) -> AsyncIterator[Page]:
         """Each page as it comes. `resume` is the `next` link of a page that the caller has."""
@@ -175,7 +174,7 @@ class Ehr:
 def _page_of(body: bytes, query: str) -> Page:
     """Null and a lone resource are fine in prefetch, but neither is an answer to a search."""
     page = read_page(body)
-    if body.strip() == b"null" or [*map(json_of, page.entries[:1])] == [Raw(body)]:
+    if body.strip() == b"null" or [it.whole for it in page.heads[:1]] == [Raw(body)]:
         kind, is_read, _ = query.partition("?")[0].partition("/")
         if not is_read or _json_object(body).get("resourceType") != kind:
             raise FatalError("the server did not answer with what was asked for")

@@ -61,39 +61,31 @@ def models(nodule: NoduleAssessment) -> list[str]:
 def inputs(nodule: NoduleAssessment) -> list[str]:
     """One row per fact, with what it adds to each shown model's log-odds."""
     facts = nodule.patient_facts | nodule.facts
-    columns = [
-        {_row_of(it): wording.log_odds(it.low, it.high) for it in nodule.scores[name].contributions}
-        for name in nodule.shown
-    ]
-    used = [
-        name
-        for model in nodule.shown
-        for it in nodule.scores[model].contributions
-        for name in it.inputs
-    ]
-    also = [name for name in _ALSO_SHOWN if name in facts and facts[name].state == "recorded"]
+    header = ["Input", "Value", "Source"]
+    names: list[str] = []
+    columns: list[dict[str, str]] = []
+    for model in nodule.shown:
+        score = nodule.scores[model]
+        header.append(about(model, score).name)
+        columns.append({})
+        for it in score.contributions:
+            columns[-1][_row_of(it)] = wording.log_odds(it.low, it.high)
+            names += it.inputs
+    names += [name for name in _ALSO_SHOWN if name in facts and facts[name].state == "recorded"]
     records: dict[str, int] = {}
     rows = [
-        [
-            SPECS[name].label,
-            _value(name, facts[name]),
-            _origin(facts[name], records),
-            *(it.get(name, "") for it in columns),
-        ]
-        for name in dict.fromkeys((*used, *also))
+        (name, [SPECS[name].label, _value(name, facts[name]), _origin(facts[name], records)])
+        for name in dict.fromkeys(names)
         if name in facts
     ]
-    rows += [
-        [label, "", "", *(it.get(label, "") for it in columns)]
-        for column in columns
-        for label in column
-        if label not in SPECS
-    ]
-    names = (about(name, nodule.scores[name]).name for name in nodule.shown)
-    header = ["Input", "Value", "Source", *names]
+    rows += [(it, [it, "", ""]) for column in columns for it in column if it not in SPECS]
+    for name, cells in rows:
+        for column in columns:
+            cells.append(column.get(name, ""))
     legend = ["The last columns give what each input adds to a model's log-odds."] * bool(columns)
-    listed = "; ".join(f"({number}) {plain(reference)}" for reference, number in records.items())
-    return [table(header, rows), *legend, *[f"Records: {listed}."] * bool(records)]
+    listed = "; ".join([f"({number}) {plain(reference)}" for reference, number in records.items()])
+    body = table(header, [cells for _, cells in rows])
+    return [body, *legend, *[f"Records: {listed}."] * bool(records)]
 
 
 def _row_of(contribution: Contribution) -> str:

@@ -3,7 +3,6 @@
 import datetime as dt
 import time
 
-import msgspec
 from msgspec import Raw, Struct
 
 from cds_service.assessing import assess_and_record, latest_day, timed_care
@@ -43,7 +42,7 @@ class _Call(Struct, frozen=True):
     now: dt.datetime
     chart: Chart
     care: Care
-    patient: Raw | bytes | None
+    patient: Raw | None
     caveats: tuple[str, ...]
     drafts: list[Order]
     may_show: bool
@@ -69,7 +68,7 @@ async def answer(
     now = runtime.clock()
     read = await runtime.gatherer.gather(
         context.patient_id,
-        request.prefetch,
+        request.prefetched(),
         ehr,
         site,
         as_of=latest_day(now),
@@ -161,7 +160,7 @@ def _record(call: _Call, book: Book) -> tuple[Card | None, RefusalError | None, 
                 alert.as_shown(encounter),
                 hook=request.hook,
                 hook_instance=request.hook_instance,
-                card=msgspec.to_builtins(card),
+                card=card,
                 suggestions=[it.uuid for it in card.suggestions],
             )
     return card, refusal, book.writes_pending

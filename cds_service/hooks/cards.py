@@ -83,8 +83,8 @@ def _summary(alert: Alert, encounter: Encounter) -> str:
 
 
 def _risks(nodule: NoduleAssessment) -> list[str]:
-    scores = {name: nodule.scores[name] for name in nodule.shown}
-    return [f"{about(name, it).name} {wording.risk(it)}" for name, it in scores.items()]
+    scores = nodule.scores
+    return [f"{about(it, scores[it]).name} {wording.risk(scores[it])}" for it in nodule.shown]
 
 
 def _next_step(status: Status) -> str:

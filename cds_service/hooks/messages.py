@@ -1,13 +1,16 @@
 """What goes over the wire, as CDS Hooks 2.0 defines it. Unknown fields of a request are ignored."""
 
 import datetime as dt
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Raw, Struct
 
 from cds_service.errors import RefusalError
-from mappings.fhir.resources import key_of
+from mappings.fhir.bundle import Bundle
+from mappings.fhir.resources import DECODING_ERRORS, key_of
+from mappings.fhir.searches import SEARCHES
 
 T = TypeVar("T")
 # Epic's ids are longer than FHIR allows. The first character keeps ".." out of a URL.
@@ -16,7 +19,7 @@ _END = r"$(?!\n)"  # Python's own $ lets a last newline pass
 Id = Annotated[str, Meta(pattern=f"^{_ID}{_END}")]
 Text = Annotated[str, Meta(min_length=1, max_length=2048, pattern=rf"^[^\x00-\x1f]+{_END}")]
 MAX_FEEDBACK = 200
-ABSENT = Raw()
+ABSENT, _NULL = Raw(), Raw(b"null")
 
 
 class Message(Struct, rename="camel", omit_defaults=True, kw_only=True, frozen=True):
@@ -57,6 +60,26 @@ class HookRequest(Message, kw_only=True, frozen=True):
     fhir_server: Text | None = None
     fhir_authorization: Authorization | None = None
     prefetch: dict[str, Raw] | None = None
+
+    def prefetched(self) -> Mapping[str, Bundle | Raw]:
+        return self.prefetch or {}
+
+
+_UsualPrefetch = msgspec.defstruct(
+    "UsualPrefetch",
+    [(key, Raw if key == "patient" else Bundle | None, ABSENT) for key in SEARCHES],
+    forbid_unknown_fields=True,
+)
+
+
+class _UsualRequest(HookRequest, kw_only=True, frozen=True):
+    """One whose prefetch is a Bundle or null for each search, and holds nothing else."""
+
+    prefetch: _UsualPrefetch | None = None  # type: ignore[valid-type]
+
+    def prefetched(self) -> Mapping[str, Bundle | Raw]:
+        values: dict[str, Any] = msgspec.structs.asdict(self.prefetch) if self.prefetch else {}
+        return {key: it or _NULL for key, it in values.items() if it is not ABSENT}
 
 
 class Coding(Message, kw_only=True, frozen=True):
@@ -153,6 +176,17 @@ _HINTS = {
     "$.context.userId": "must be Type/id, such as Practitioner/123",
     "$.feedback[": "is not as CDS Hooks 2.0 defines it",
 }
+
+
+_read_usual = msgspec.json.Decoder(_UsualRequest).decode
+
+
+def decode_call(body: bytes) -> HookRequest:
+    """A usual call's Bundles are opened in the same pass, which saves a third of the scanning."""
+    try:
+        return _read_usual(body)
+    except DECODING_ERRORS:
+        return decode(body, HookRequest)
 
 
 def decode(body: bytes, kind: type[T]) -> T:

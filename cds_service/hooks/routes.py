@@ -3,14 +3,14 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from starlette.background import BackgroundTask
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from cds_service.config import Site
 from cds_service.errors import RefusalError
 from cds_service.hooks.call import answer
 from cds_service.hooks.discovery import DESCRIPTIONS, PREFIX, discovery
 from cds_service.hooks.feedback import record_feedback
-from cds_service.hooks.messages import FeedbackRequest, HookRequest, HookResponse, decode
+from cds_service.hooks.messages import FeedbackRequest, HookResponse, decode, decode_call
 from cds_service.hooks.schemas import DISCOVERY, FEEDBACK, call_schema
 from cds_service.runtime import Runtime, runtime_of
 from cds_service.serving.admission import Ticket
@@ -37,7 +37,7 @@ async def call_hook(request: Request) -> Response:
     runtime = runtime_of(request)
     with Ticket(runtime.admission) as ticket:
         site = await _caller(runtime, request, ticket)
-        call = decode(await ticket.body(request.stream()), HookRequest)
+        call = decode_call(await ticket.body(request.receive))
         hook = request.scope["path"].rpartition(PREFIX)[2]
         if call.hook != hook:
             raise RefusalError(400, f"hook: this service answers {hook}")
@@ -56,7 +56,7 @@ async def take_feedback(request: Request) -> Response:
     runtime = runtime_of(request)
     with Ticket(runtime.admission, can_wait=True) as ticket:
         site = await _caller(runtime, request, ticket)
-        feedback = decode(await ticket.body(request.stream()), FeedbackRequest)
+        feedback = decode(await ticket.body(request.receive), FeedbackRequest)
         await record_feedback(runtime, site, feedback)
     return json_response({})
 
@@ -74,18 +74,13 @@ for _hook, _description in DESCRIPTIONS.items():
     )(take_feedback)
 
 
-class HooksFirst:
-    """Answers a hook call ahead of FastAPI's routing, which would add a tenth to a small one."""
+CALLS = {
+    it.path: it for it in router.routes if isinstance(it, APIRoute) and it.endpoint is call_hook
+}
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-        routes = (it for it in router.routes if isinstance(it, APIRoute))
-        self._routes = {it.path: it for it in routes if it.endpoint is call_hook}
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        route = self._routes.get(scope["path"]) if scope.get("method") == "POST" else None
-        if route is None:
-            return await self._app(scope, receive, send)
-        scope["route"] = route  # for the log and the metrics
-        response = await call_hook(Request(scope, receive))
-        return await response(scope, receive, send)
+async def serve_call(scope: Scope, receive: Receive, send: Send) -> None:
+    """The ASGI app for a POST to one of `CALLS`."""
+    scope["route"] = CALLS[scope["path"]]  # for the log and the metrics
+    response = await call_hook(Request(scope, receive))
+    await response(scope, receive, send)

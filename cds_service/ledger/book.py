@@ -4,7 +4,7 @@ import datetime as dt
 import hashlib
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -71,6 +71,8 @@ class Book:
 
     def shown(self) -> tuple[Shown, ...]:
         """A navigator's snooze, and then each card that can decide anything, with its feedback."""
+        if not self.chain.entries(Card):
+            return self._snoozed()
         answers = latest_feedback(self.chain.all(Feedback))
         return self._snoozed() + tuple(
             replace(card.shown, outcome=it.outcome, reason=it.reason, answered_at=it.at)
@@ -93,7 +95,7 @@ class Book:
         *,
         hook: str,
         hook_instance: str,
-        card: dict[str, Any],
+        card: object,
         suggestions: Sequence[str] = (),
     ) -> None:
         body = CardBody(hook, hook_instance, card, tuple(suggestions))
@@ -136,6 +138,8 @@ class Book:
 
         `encounter` is the id of the visit under which a note is filed.
         """
+        if not assessment.nodules and not self.chain.entries(Assessed):
+            return {}
         stored = {it.id: it for it in self.chain.all(Assessed)}
         latest = {it.nodule: it for it in stored.values() if it.complete}
         retired = {it.assessment for it in self.chain.all(Retirement)}
@@ -204,11 +208,12 @@ class Book:
             return latest
         previous = latest.id if latest else None
         name = hashlib.sha256(f"{previous} {content} {complete}".encode()).hexdigest()[:ID_LENGTH]
-        rows = [
-            (model, in_percent(score.low), in_percent(score.high), band(score))
-            for model, score in nodule.scores.items()
-            if score.low is not None and score.high is not None
-        ]
+        rows = []
+        for model, score in nodule.scores.items():
+            if score.low is not None and score.high is not None:
+                low = in_percent(score.low)
+                high = low if score.low == score.high else in_percent(score.high)
+                rows.append((model, low, high, band(score)))
         evaluation = self.chain.length + 1
         supersedes = previous if complete else None
         return Assessed(

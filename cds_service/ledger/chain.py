@@ -10,7 +10,7 @@ from sqlalchemy import bindparam, or_, select, text, update
 
 from cds_service.ledger.records import KINDS, SUMMARIES, decode_body, decode_summary
 from cds_service.ledger.schema import chains, records, to_micros
-from cds_service.ledger.statements import Cursor
+from cds_service.ledger.statements import Cursor, Row
 
 S = TypeVar("S", bound=Struct)
 
@@ -60,10 +60,12 @@ class Record(NamedTuple):
     body: str | None
 
     def hash_after(self, previous: str) -> str:
-        """Covers every column but `chain`, for which the first hash stands."""
-        fields = (previous, self.kind, self.seq, self.site, self.at, self.key, self.actor)
-        content = msgspec.json.encode((*fields, self.summary))
-        return hashlib.sha256(content + (self.body or "").encode()).hexdigest()
+        return _hash(previous, self[1:8], (self.body or "").encode())
+
+
+def _hash(previous: str, columns: Row, body: bytes) -> str:
+    """Covers the columns from `kind` to `summary`, and the body. The first hash names the chain."""
+    return hashlib.sha256(msgspec.json.encode((previous, *columns)) + body).hexdigest()
 
 
 def first_hash(site: str, patient: str) -> str:
@@ -102,7 +104,8 @@ class Chain:
         return self._entries.get(KINDS[summary], [])
 
     def all(self, summary: type[S]) -> list[S]:
-        return [entry.summary for entry in self.entries(summary)]
+        entries = self.entries(summary)
+        return [entry.summary for entry in entries] if entries else []
 
     def named(self, summary: type[S], key: str) -> list[S]:
         """The saved record with this key, if the chain has one. For kinds that `all` omits."""
@@ -127,10 +130,10 @@ class Chain:
     ) -> Record:
         kind, seq, at = KINDS[type(summary)], self.length + 1, to_micros(now)
         actor = actor and actor.replace("\0", "\ufffd")  # PostgreSQL's text cannot hold NUL.
-        start = (self.id, kind, seq, self.site, at, key, actor, _json(summary))
-        content = None if body is None else _json(body)
-        self.length, self.head = seq, Record(*start, "", content).hash_after(self.head)
-        record = Record(*start, self.head, content)
+        columns = (kind, seq, self.site, at, key, actor, msgspec.json.encode(summary).decode())
+        content = b"" if body is None else msgspec.json.encode(body)
+        self.length, self.head = seq, _hash(self.head, columns, content)
+        record = Record(self.id, *columns, self.head, content.decode() or None)
         self._added.append(record)
         if self._entries is not None:
             self._entries.setdefault(kind, []).append(Entry(seq, at, summary))
@@ -141,7 +144,3 @@ class Chain:
             self.cursor.insert(records, self._added)
             self.cursor.run(_ADVANCE, chain=self.id, length=self.length, head=self.head)
             self._added = []
-
-
-def _json(content: Struct) -> str:
-    return msgspec.json.encode(content).decode()

@@ -82,6 +82,8 @@ class Waiting(Struct, frozen=True):
 
 def owed(chain: Chain) -> dict[Queued, list[str]]:
     """The parts to write or, for a retired assessment, to mark. Oldest first."""
+    if not chain.entries(Queued):
+        return {}
     states = {(it.assessment, it.part): it.state for it in chain.all(Delivery)}
     retired = {it.assessment for it in chain.all(Retirement)}
     found = {}

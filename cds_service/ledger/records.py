@@ -107,7 +107,7 @@ class Reminder(Card, frozen=True):
 class CardBody(Struct, frozen=True):
     hook: str
     hook_instance: str
-    card: dict[str, Any]
+    card: Any  # as it was sent
     suggestions: tuple[str, ...]
 
 

@@ -4,10 +4,10 @@ import asyncio
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from msgspec import Struct
 from sqlalchemy import PoolProxiedConnection
 
 from cds_service.ledger.database import Database, unavailable
@@ -24,8 +24,7 @@ class JobFailedError(Exception):
         self.error = error
 
 
-@dataclass(slots=True)
-class _Job:
+class _Job(Struct):
     work: Callable[[Cursor], Any]
     answer: asyncio.Future[Any]
     result: Any = None
@@ -84,15 +83,15 @@ class _Thread(threading.Thread):
     def _next_batch(self) -> list[_Job]:
         """Empty once the writer is closed."""
         batch: list[_Job] = []
-        with suppress(Empty):
-            while len(batch) < self._database.batch:
-                job = self._jobs.get(block=not batch)
-                if job is None:
-                    if batch:
-                        self._jobs.put(None)
-                    break
-                if not job.answer.done():
-                    batch.append(job)
+        # Only a lone writer takes more than one job, so none is gone when it comes for it.
+        while not batch or (len(batch) < self._database.batch and not self._jobs.empty()):
+            job = self._jobs.get()
+            if job is None:
+                if batch:
+                    self._jobs.put(None)
+                break
+            if not job.answer.done():
+                batch.append(job)
         return batch
 
     def _commit(self, batch: list[_Job]) -> None:

@@ -9,7 +9,6 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
 
 import msgspec
 
@@ -21,8 +20,7 @@ _STDERR = 2
 _encode = msgspec.json.Encoder().encode
 
 
-@dataclass(slots=True)
-class Trace:
+class Trace(msgspec.Struct):
     """`site` is set once the caller has proved it."""
 
     request_id: str

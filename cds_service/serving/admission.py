@@ -3,8 +3,10 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator
 from typing import Self
+
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive
 
 from cds_service.config import Settings, Site
 from cds_service.errors import RefusalError
@@ -120,12 +122,16 @@ class Ticket:
         """Raises a 429 or a 503."""
         self._share = await self._admission.enter(site, can_wait=self._can_wait)
 
-    async def body(self, stream: AsyncIterator[bytes]) -> bytes:
+    async def body(self, receive: Receive) -> bytes:
         """Raises a 413 past the site's limit, and a 503 while its calls hold too much memory."""
         if not (share := self._share):
             raise RuntimeError("A body is read only once its call is admitted")
-        chunks, most = [], share.limits.body_bytes
-        async for chunk in stream:
+        chunks, most, has_more = [], share.limits.body_bytes, True
+        while has_more:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            chunk, has_more = message.get("body", b""), message.get("more_body", False)
             chunks.append(chunk)
             self._bytes += len(chunk)
             share.bytes_held += len(chunk)

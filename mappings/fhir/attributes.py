@@ -1,5 +1,7 @@
 """What the answers of one coded nodule say of it."""
 
+from functools import cache
+
 from msgspec.structs import replace
 
 from mappings.fhir.index import Index
@@ -50,16 +52,17 @@ class Attributes:
 
     def read(self, observation: Observation, source: Source, *, is_nodule: bool) -> None:
         meaning = self._index.terminology.meaning
-        asked = [(*meaning("nodule_questions", it.code), "")[0] for it in observation.answers]
+        answers = observation.answers
+        asked = [(meaning("nodule_questions", it.code) or ("",))[0] for it in answers]
         if is_nodule and not asked[0]:  # a nodule's own value is its size or its presence
             is_size = observation.value_quantity or observation.value_range
             asked[0] = "size" if is_size else "presence"
             if is_size:  # its code can still say something, as "multiple nodules" does
                 self._state(meaning("nodule_answers", observation.code), source)
-        answers = list(zip(asked, observation.answers, strict=True))
-        derivations = {self._word(it) for question, it in answers if question == "derivation"}
-        for question, answer in answers:
+        pairs = list(zip(asked, answers, strict=True))
+        for question, answer in pairs:
             if question == "suv_max":
+                derivations = {self._word(it) for about, it in pairs if about == "derivation"}
                 self._read_suv(observation, answer, source, derivations)
             elif question in NUMBERS:
                 self._read_number(observation, answer, question, source)
@@ -83,9 +86,12 @@ class Attributes:
         return coded | {name: _agree(it) for name, it in said.items() if name not in settled}
 
     def facts(self, nodule: Observation) -> Facts:
-        facts = {name: max(said, key=_top) for name, said in self._vague.items()}
-        facts |= {name: _agree(said) for name, said in self._stated.items()}
-        while True:
+        facts = {}
+        for name, said in self._vague.items():
+            facts[name] = max(said, key=_top)
+        for name, said in self._stated.items():
+            facts[name] = _agree(said)
+        while len(facts.keys() & SIZE.keys()) > 1:
             try:
                 check_sizes({name: size for name in SIZE if (size := number_of(facts, name))})
             except ImplausibleValueError as error:
@@ -93,7 +99,8 @@ class Attributes:
                 name = str(error).partition(":")[0]
                 facts[name] = unknown(*facts[name].sources, note=str(error))
             else:
-                return facts
+                break
+        return facts
 
     def _read_number(
         self, holder: Observation, answer: Observation | Answer, question: str, source: Source
@@ -168,19 +175,20 @@ class Attributes:
     def _word(self, answer: Observation | Answer) -> str:
         if answer.value_boolean is not None:
             return "present" if answer.value_boolean else "absent"
-        return (*self._index.terminology.meaning("qualifiers", answer.value_codeable_concept), "")[
-            0
-        ]
+        words = self._index.terminology.meaning("qualifiers", answer.value_codeable_concept)
+        return words[0] if words else ""
 
 
 def _fact(name: str, text: str, source: Source) -> Fact:
     """The fact of a statement in a table: a value, alternatives joined by "|", or "?"."""
     if text == "?":
         return unknown(source, note="the coded answer does not tell")
-    values = tuple(_value(name, part) for part in text.split("|"))
-    return recorded(values[0], source) if len(values) == 1 else unknown(source, within=values)
+    if "|" in text:
+        return unknown(source, within=tuple(_value(name, part) for part in text.split("|")))
+    return recorded(_value(name, text), source)
 
 
+@cache  # of our own tables
 def _value(name: str, text: str) -> Value:
     kind = INPUTS[name].kind
     return check(
@@ -194,6 +202,8 @@ def _top(fact: Fact) -> float:
 
 def _agree(said: list[Fact]) -> Fact:
     """A value beats a doubt, and two different values make one."""
+    if len(said) == 1:
+        return said[0]
     definite = [fact for fact in said if fact.state == "recorded"]
     definite = definite or [fact for fact in said if fact.value is not None]
     values = sorted({fact.value for fact in definite if fact.value is not None})

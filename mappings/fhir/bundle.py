@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec import Raw, Struct
 
-from mappings.fhir.heads import Head, json_of, with_heads
+from mappings.fhir.heads import Head, head_of
 from mappings.fhir.resources import DECODING_ERRORS, NO_CONCEPT, explain
 from mappings.terminology import Concept
 
@@ -29,17 +29,17 @@ class Page(Struct, frozen=True):
     """
 
     state: State
-    entries: Sequence[Head | Raw] = ()
+    heads: Sequence[Head] = ()
     next: str | None = None
     caveat: bool = False
     reason: str | None = None
 
     @property
     def resources(self) -> tuple[Raw, ...]:
-        return tuple(map(json_of, self.entries))
+        return tuple(it.whole for it in self.heads)
 
 
-_EMPTY = Page("read")
+_ABSENT, _EMPTY = Page("absent"), Page("read")
 
 
 class _Link(Struct, gc=False):
@@ -64,18 +64,28 @@ class _Reply(Struct, rename="camel", gc=False):
     issue: tuple[_Issue, ...] = ()
 
 
+class Bundle(Struct, rename="camel", gc=False):
+    """For a caller who decodes it along with what holds it, and so saves a pass over its JSON."""
+
+    resource_type: Literal["Bundle"]
+    link: Raw = _NULL
+    entry: tuple[_Entry, ...] | None = None
+
+
 _REPLY = msgspec.json.Decoder(_Reply | None)
 _LINKS = msgspec.json.Decoder(tuple[_Link, ...] | None)
 
 
-def read_page(value: Raw | bytes | None) -> Page:
+def read_page(value: Bundle | Raw | bytes | None) -> Page:
     """Read a Bundle, a single resource, an OperationOutcome or JSON null. Never raises.
 
     None stands for a prefetch key that is absent.
     """
     if value is None:
-        return Page("absent")
+        return _ABSENT
     try:
+        if isinstance(value, Bundle):
+            return _bundle(value)
         reply = _REPLY.decode(value)
         if reply is None:
             return _EMPTY
@@ -84,24 +94,29 @@ def read_page(value: Raw | bytes | None) -> Page:
     except DECODING_ERRORS as error:
         return Page("failed", reason=f"not a FHIR resource ({explain(error)})")
     if reply.resource_type != _OUTCOME:
-        return Page("read", with_heads([Raw(value)]))
+        return Page("read", [head_of(Raw(value))])
     if any(NO_RESULTS in _codes(issue) for issue in reply.issue):
         return _page((), None, list(reply.issue))
     return Page("failed", reason="the server answered with an OperationOutcome")
 
 
-def _bundle(bundle: _Reply) -> Page:
-    if not bundle.entry and bundle.link is _NULL:
-        return _EMPTY
-    entries = with_heads([it.resource for it in bundle.entry or () if it.resource != _NULL])
-    odd = [it for it in entries if not isinstance(it, Head) or it.resource_type == _OUTCOME]
-    links = () if bundle.link is _NULL else _LINKS.decode(bundle.link) or ()
-    next_url = next((it.url for it in links if it.relation == "next" and it.url), None)
+def _bundle(bundle: Bundle | _Reply) -> Page:
+    next_url = None if bundle.link is _NULL else _next_url(bundle.link)
+    if not bundle.entry:
+        return Page("read", (), next_url)
+    heads = [head_of(it.resource) for it in bundle.entry]
+    odd = [it for it in heads if it.resource_type in ("", _OUTCOME)]
     if not odd:
-        return Page("read", tuple(entries), next_url)
-    outcomes = {id(it): outcome for it in odd if (outcome := _outcome_in(json_of(it)))}
+        return Page("read", heads, next_url)
+    outcomes = {id(it): outcome for it in odd if (outcome := _outcome_in(it.whole))}
     issues = [issue for outcome in outcomes.values() for issue in outcome.issue]
-    return _page(tuple(it for it in entries if id(it) not in outcomes), next_url, issues)
+    kept = [it for it in heads if id(it) not in outcomes and it.whole != _NULL]
+    return _page(kept, next_url, issues)
+
+
+def _next_url(links: Raw) -> str | None:
+    urls = (it.url for it in _LINKS.decode(links) or () if it.relation == "next")
+    return next(filter(None, urls), None)
 
 
 def _outcome_in(raw: Raw) -> _Reply | None:
@@ -109,12 +124,12 @@ def _outcome_in(raw: Raw) -> _Reply | None:
     return reply if reply and reply.resource_type == _OUTCOME else None
 
 
-def _page(resources: Sequence[Head | Raw], next_url: str | None, issues: list[_Issue]) -> Page:
+def _page(heads: Sequence[Head], next_url: str | None, issues: list[_Issue]) -> Page:
     issues = [issue for issue in issues if NO_RESULTS not in _codes(issue)]
     if any(it.severity in ("error", "fatal") or _codes(it) & {*FAILURES} for it in issues):
-        return Page("failed", resources, reason="the server reported an error in its reply")
+        return Page("failed", heads, reason="the server reported an error in its reply")
     caveat = any(it.code in INCOMPLETE_ISSUES or MAY_BE_INCOMPLETE in _codes(it) for it in issues)
-    return Page("read", resources, next_url, caveat)
+    return Page("read", heads, next_url, caveat)
 
 
 def _codes(issue: _Issue) -> set[str]:

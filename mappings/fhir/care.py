@@ -30,8 +30,10 @@ COMFORT_CARE_LASTS = dt.timedelta(days=365)
 def care_of(index: Index, exams: Exams, *, complete: bool) -> Care:
     events = sorted(_events(index, exams), key=lambda it: it.source.date or dt.date.min)
     requests = [*index.all(ServiceRequest), *index.all(Procedure)]
+    if not requests and not index.all(Condition):
+        return Care(events=tuple(events), complete=complete)
     return Care(
-        tuple(_open_orders(index)),
+        tuple(_open_orders(index)) if requests else (),
         tuple(events),
         tuple(_lung_cancers(index)),
         next(_comfort_care(index), None),

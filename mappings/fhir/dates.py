@@ -11,12 +11,12 @@ _FORM = re.compile(r"(\d{4})(?:-(\d\d)(?:-(\d\d)(T.+)?)?)?")
 
 
 class When:
-    """`span` is the days that a date can mean, and `at` its first moment.
+    """`span` is the days that a date can mean, `day` the first of them, and `at` its first moment.
 
     `timed` says whether it had a time of day. Without a zone it is taken as UTC.
     """
 
-    __slots__ = ("at", "span", "timed")
+    __slots__ = ("at", "day", "span", "timed")
 
     def __init__(self, text: object) -> None:
         parts = _FORM.fullmatch(text) if isinstance(text, str) else None
@@ -24,20 +24,16 @@ class When:
         if not parts or not "1800" < parts[1] < "2200":
             raise ValueError("Not a FHIR date")
         year, month, day, time = parts.groups()
-        first = last = dt.date(int(year), int(month or 1), int(day or 1))
+        at = dt.datetime.fromisoformat(
+            parts[0] if time else f"{year}-{month or '01'}-{day or '01'}T00:00Z"
+        )
+        self.at = at if at.tzinfo else at.replace(tzinfo=dt.UTC)
+        self.day = last = at.date()
         if not day:
             last_month = int(month or 12)
-            last = first.replace(
-                month=last_month, day=calendar.monthrange(first.year, last_month)[1]
-            )
-        self.span = Span(first, last)
+            last = dt.date(at.year, last_month, calendar.monthrange(at.year, last_month)[1])
+        self.span = Span(self.day, last)
         self.timed = bool(time)
-        at = dt.datetime.fromisoformat(f"{first}{time or 'T00:00'}")
-        self.at = at if at.tzinfo else at.replace(tzinfo=dt.UTC)
-
-    @property
-    def day(self) -> dt.date:
-        return self.span.first
 
 
 def add_years(day: dt.date, years: float) -> dt.date:

@@ -79,13 +79,13 @@ class Exams:
         known = (
             self._of.get(study or "") or self._of.get(observation.key) or self._of.get(container)
         )
-        when, source = observation.when, observation.source()
+        when = observation.when
         exam = known or self._at_the_time(when, None)
         if exam is None:
             exam = self._new(
                 study or (str(when.day) if when else observation.key), observation, None
             )
-        exam.absorb(None, when, source)
+        exam.when = exam.when or when
         if study and not exam.when:
             self._index.get(study, ImagingStudy, needed=True)
         return exam
@@ -155,27 +155,34 @@ class Exams:
         return self._of[min(near)[1]] if near else None
 
     def _study_among(self, holder: Resource, references: Iterable[Reference]) -> str | None:
-        keys = [self._index.target(holder, it) for it in references]
-        given = (key for key in keys if self._index.get(key, ImagingStudy))
-        named = (key for key in keys if key.startswith("ImagingStudy/"))
-        return next(given, None) or next(named, None)
+        """The first that was given, or else the first that is named."""
+        named = None
+        for reference in references:
+            key = self._index.target(holder, reference)
+            if self._index.get(key, ImagingStudy):
+                return key
+            if key.startswith("ImagingStudy/"):
+                named = named or key
+        return named
 
     def _is_radiology(self, *concepts: Concept) -> bool:
         meaning = self._index.terminology.meaning
         return any(meaning("report_categories", it) in RADIOLOGY for it in concepts)
 
     def _kind_of_study(self, study: ImagingStudy) -> str | None:
-        modalities = {
-            it.code for it in (*study.modality, *(s.modality for s in study.series)) if it
-        }
+        modalities, sites = {it.code for it in study.modality}, []
+        for series in study.series:
+            modalities |= {series.modality.code} if series.modality else set()
+            sites += [series.body_site.display] if series.body_site else []
         scanner = "PET" if "PT" in modalities else "CT" if "CT" in modalities else ""
         if modalities and not scanner:
             return "other"
-        sites = " ".join(it.body_site.display for it in study.series if it.body_site)
-        name = Concept(text=f"{scanner} {study.description} {sites}")
+        name = Concept(text=f"{scanner} {study.description} {' '.join(sites)}")
         kind = kind_of(self._index, [*study.procedure_code, name])
-        reasons = (self._index.terminology.meaning("conditions", it) for it in study.reason_code)
-        return "screening-ct" if kind in ("ct", None) and ("screening",) in reasons else kind
+        for reason in study.reason_code if kind in ("ct", None) else ():
+            if self._index.terminology.meaning("conditions", reason) == ("screening",):
+                return "screening-ct"
+        return kind
 
 
 def kind_of(index: Index, concepts: list[Concept]) -> str | None:

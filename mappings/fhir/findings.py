@@ -52,8 +52,9 @@ class Findings:
 
     def finish(self) -> tuple[Finding, ...]:
         """The findings, oldest first."""
-        self._drop_placeholders()
-        self._add_conclusion_codes()
+        if self._exams.reports:
+            self._drop_placeholders()
+            self._add_conclusion_codes()
         described = {it.exam for it in self._findings}
         for exam_id, verdict in self._exam_facts.items():
             category = verdict.get("reported_category")
@@ -93,9 +94,10 @@ class Findings:
                 self._findings.append(Finding(report.key, exam.id, None, {}, "mention"))
 
     def _on(self, exam: Exam, finding: Finding) -> Finding:
-        stated = self._exam_facts.get(exam.id, {})
-        verdict = {name: it for name, it in stated.items() if name.startswith("reported_")}
-        facts = {name: it for name, it in stated.items() if name not in verdict}
+        facts: Facts = {}
+        verdict: Facts = {}
+        for name, fact in self._exam_facts.get(exam.id, {}).items():
+            (verdict if name.startswith("reported_") else facts)[name] = fact
         if exam.kind in WHOLE_CHEST:
             facts.pop("partial_scan", None)
         facts |= finding.facts | exam.facts()

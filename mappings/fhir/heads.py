@@ -1,7 +1,5 @@
 """The start of reading a resource, which is all that most resources need."""
 
-from collections.abc import Iterable
-
 import msgspec
 from msgspec import Raw, Struct
 
@@ -21,7 +19,7 @@ class Head(Struct, rename="camel", gc=False):
     patient: Owner | None = None
     code: Raw = Raw()
     value_codeable_concept: Raw = Raw()
-    whole: Raw = msgspec.field(default=Raw(), name=" whole")  # set by `with_heads`
+    whole: Raw = msgspec.field(default=Raw(), name=" whole")  # set by `head_of`
 
     def owner(self) -> str | None:
         """The id of its patient, `Type/id` of any other subject, or None if it names none."""
@@ -37,19 +35,11 @@ class Head(Struct, rename="camel", gc=False):
 read_head = msgspec.json.Decoder(Head).decode
 
 
-def with_heads(resources: Iterable[Raw]) -> list[Head | Raw]:
-    """One that has no head stays as it is, for the reader to report."""
-    found: list[Head | Raw] = []
-    for raw in resources:
-        try:
-            head = read_head(raw)
-        except DECODING_ERRORS:
-            found.append(raw)
-        else:
-            head.whole = raw
-            found.append(head)
-    return found
-
-
-def json_of(entry: Head | Raw) -> Raw:
-    return entry.whole if isinstance(entry, Head) else entry
+def head_of(resource: Raw) -> Head:
+    """The head of one that cannot be read has no type, and is left for the reader to report."""
+    try:
+        head = read_head(resource)
+    except DECODING_ERRORS:
+        head = Head("")
+    head.whole = resource
+    return head

@@ -7,15 +7,16 @@ judged once.
 import datetime as dt
 import hashlib
 from collections import Counter
-from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property, lru_cache, partial
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw
 
 from mappings.fhir.dates import When
-from mappings.fhir.heads import Head, Owner, read_head
+from mappings.fhir.heads import Head, Owner, head_of, read_head
 from mappings.fhir.resources import (
     DECODING_ERRORS,
     Condition,
@@ -25,6 +26,7 @@ from mappings.fhir.resources import (
     explain,
     key_of,
 )
+from mappings.memo import Memo
 from mappings.terminology import Code, Concept, Terminology, meaning_of_words
 from scoring.chart import Problem, Topic
 
@@ -44,7 +46,6 @@ BY_CODE = {
 ALWAYS = ("Patient", "FamilyMemberHistory", "ImagingStudy", "DiagnosticReport", "DocumentReference")
 # Any other contained resource is context for its container, and not the chart's own.
 CONTAINED = ("Observation", "ImagingStudy", "BodyStructure", "Binary")
-MAX_REMEMBERED_BYTES = 2000
 # What a resource may have told, if it is too malformed to say what it is about.
 TOPICS: dict[str, tuple[Topic, ...]] = {
     "Condition": ("conditions",),
@@ -68,23 +69,33 @@ class _Kind(msgspec.Struct, rename="camel"):
 _read_concept = msgspec.json.Decoder(Concept | None).decode
 
 
-def _matters(terminology: Terminology, resource_type: str, code: bytes, value: bytes) -> bool:
-    if resource_type not in BY_CODE:
-        return resource_type in ALWAYS
-    try:
-        concept, answer = (_read_concept(it or b"null") or Concept() for it in (code, value))
-    except DECODING_ERRORS:
-        return True  # so that decoding it names the fault
-    tables, topic = BY_CODE[resource_type]
-    return (
-        any(terminology.meaning(table, concept) for table in tables)
+class _Relevance:
+    """Whether a resource matters, by the JSON of its code or of its coded value."""
+
+    def __init__(self, terminology: Terminology) -> None:
+        self._meaning = terminology.meaning
+        self._by_code = {kind: Memo(partial(self._judge, *it)) for kind, it in BY_CODE.items()}
         # DICOM SR names the nodule in an Observation's value.
-        or bool(terminology.meaning("imaging_observations", answer))
-        or meaning_of_words(topic, concept.name) not in (None, "not-counted", "other")
-    )
+        self._by_value = Memo(partial(self._judge, ("imaging_observations",), None))
+
+    def matters(self, it: Head | _Kind) -> bool:
+        if (by_code := self._by_code.get(it.resource_type)) is None:
+            return it.resource_type in ALWAYS
+        value = it.value_codeable_concept
+        return by_code[bytes(it.code)] or (self._by_value[bytes(value)] if value else False)
+
+    def _judge(self, tables: tuple[str, ...], topic: str | None, json: bytes) -> bool:
+        try:
+            concept = _read_concept(json or b"null") or Concept()
+        except DECODING_ERRORS:
+            return True  # so that decoding it names the fault
+        if any(self._meaning(table, concept) for table in tables):
+            return True
+        guess = meaning_of_words(topic, concept.name) if topic else None
+        return guess not in (None, "not-counted", "other")
 
 
-_remembered = lru_cache(maxsize=20_000)(_matters)
+_relevance = lru_cache(maxsize=64)(_Relevance)
 
 
 class Index:
@@ -110,8 +121,8 @@ class Index:
         self.unread: set[Topic] = set()
         self._unmapped: set[tuple[Code, str]] = set()
         self._decoded: dict[str, Resource] = {}
-        self._raws: dict[str, Raw | bytes] = {}
-        self._skipped: list[Raw | bytes] = []
+        self._raws: dict[str, Raw] = {}
+        self._skipped: list[Head] = []
         self._sift(resources)
         self._by_type: dict[type[Resource], list[Any]] = {}
         for _, resource in sorted(self._decoded.items()):
@@ -153,8 +164,10 @@ class Index:
         return resource if isinstance(resource, view) and not resource.void else None
 
     def follow(
-        self, holder: Resource, references: Iterable[Reference], view: type[R], *, needed: bool
+        self, holder: Resource, references: Sequence[Reference], view: type[R], *, needed: bool
     ) -> list[R]:
+        if not references:
+            return []
         found = (self.get(self.target(holder, it), view, needed=needed) for it in references)
         return [resource for resource in found if resource]
 
@@ -177,51 +190,44 @@ class Index:
         return Counter([code for code, _ in sorted(self._unmapped)])
 
     def _sift(self, resources: Iterable[Json]) -> None:
-        """This loop is most of a hook call's work, so its usual path calls no method of ours."""
-        ours, terminology = Owner(f"Patient/{self.patient_id}"), self.terminology
-        raw: Raw | bytes
-        for head in resources:
-            if isinstance(head, Head):
-                raw = head.whole
-            else:
-                raw = msgspec.json.encode(head) if isinstance(head, dict) else head
-                try:
-                    head = read_head(raw)
-                except DECODING_ERRORS as error:
-                    self.problems.add(Problem("a resource", explain(error)))
-                    self._note_headless(raw)
-                    continue
-            kind, code, value = head.resource_type, head.code, head.value_codeable_concept
-            matters = _remembered if len(code) + len(value) <= MAX_REMEMBERED_BYTES else _matters
-            if head.subject != ours and self._is_foreign(head):
+        """This loop is most of a large chart's work."""
+        ours, matters = Owner(f"Patient/{self.patient_id}"), _relevance(self.terminology).matters
+        for it in resources:
+            head = it if isinstance(it, Head) else head_of(_json(it))
+            kind = head.resource_type
+            if not kind:
+                self._refuse_headless(head.whole)
+            elif head.subject != ours and self._is_foreign(head):
                 self.foreign.add(f"{kind}/{head.id}")
-            elif matters(terminology, kind, bytes(code), bytes(value) if value else b""):
-                name = head.id or hashlib.sha256(raw).hexdigest()[:16]
-                self._add(f"{kind}/{name}", kind, raw)
+            elif matters(head):
+                name = head.id or hashlib.sha256(head.whole).hexdigest()[:16]
+                self._add(f"{kind}/{name}", kind, head.whole)
             else:
-                self._skipped.append(raw)
+                self._skipped.append(head)
 
-    def _note_headless(self, raw: Raw | bytes) -> None:
+    def _refuse_headless(self, raw: Raw) -> None:
+        cause, it = "resourceType: is empty", _Kind()
         try:
+            read_head(raw)
+        except DECODING_ERRORS as error:
+            cause = explain(error)
+        self.problems.add(Problem("a resource", cause))
+        with suppress(*DECODING_ERRORS):
             it = msgspec.json.decode(raw, type=_Kind)
-        except DECODING_ERRORS:
-            it = _Kind()
-        kind, code, value = it.resource_type, bytes(it.code), bytes(it.value_codeable_concept)
-        if not kind or _matters(self.terminology, kind, code, value):
-            self.unread.update(TOPICS.get(kind, ()))
+        if not it.resource_type or _relevance(self.terminology).matters(it):
+            self.unread.update(TOPICS.get(it.resource_type, ()))
 
     def _is_foreign(self, head: Head) -> bool:
         return self.patient_id is not None and head.owner() not in (None, self.patient_id)
 
     @cached_property
-    def _skipped_by_key(self) -> dict[str, list[Raw | bytes]]:
-        skipped: dict[str, list[Raw | bytes]] = {}
-        for raw in self._skipped:
-            head = read_head(raw)
-            skipped.setdefault(f"{head.resource_type}/{head.id}", []).append(raw)
+    def _skipped_by_key(self) -> dict[str, list[Raw]]:
+        skipped: dict[str, list[Raw]] = {}
+        for head in self._skipped:
+            skipped.setdefault(f"{head.resource_type}/{head.id}", []).append(head.whole)
         return skipped
 
-    def _add(self, key: str, resource_type: str, raw: Raw | bytes) -> None:
+    def _add(self, key: str, resource_type: str, raw: Raw) -> None:
         try:
             resource, faults = decode(resource_type, raw)
         except DECODING_ERRORS as error:
@@ -258,7 +264,11 @@ class Index:
             self._add(key, head.resource_type, raw)
 
 
-def _rank(resource: Resource, raw: Raw | bytes) -> tuple[Any, ...]:
+def _json(resource: Raw | bytes | dict[str, Any]) -> Raw:
+    return Raw(msgspec.json.encode(resource) if isinstance(resource, dict) else resource)
+
+
+def _rank(resource: Resource, raw: Raw) -> tuple[Any, ...]:
     """Orders two copies of a resource: by version, and then by anything but their arrival."""
     meta = resource.meta
     version = (meta.version_id or "") if meta else ""

@@ -74,8 +74,9 @@ def _quantity(name: str, value: float) -> Json:
 def read_measurements(index: Index, exams: Exams) -> tuple[Measured, ...]:
     """One that is damaged is refused whole, since a model would score what is left of it."""
     found = []
-    for observation in index.until_now(Observation):
-        if index.terminology.meaning("imaging_observations", observation.code) == (ROLE,):
+    for observation in index.all(Observation):
+        role = index.terminology.meaning("imaging_observations", observation.code)
+        if role == (ROLE,) and not index.is_future(observation.when):
             try:
                 found.append(_read(index, exams, observation))
             except ValueError as error:

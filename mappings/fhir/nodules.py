@@ -28,6 +28,7 @@ from scoring.vocabulary import SIZE
 MAX_MEMBER_DEPTH = 4
 MAX_JOINED = 200  # loose Observations, each of which is compared with every finding
 SEVERAL = (2, 10)  # the count of "multiple nodules"
+_NODULES = ("nodule", "nodules")
 Origin = Literal["coded", "preliminary"]
 
 
@@ -39,11 +40,14 @@ class CodedNodules:
         self._exams = exams
         self.findings: list[Finding] = []
         self.verdicts: dict[str, Facts] = {}
-        observations = index.all(Observation)
-        self._roles = {it.key: self._role(it) for it in observations}
+        self._roles = {it.key: self._role(it) for it in index.all(Observation)}
         self._pointing_at: dict[str, list[Observation]] = {}
         self._read: set[str] = set()
         self._measures_one: set[str] = set()
+        if observations := [it for it in index.all(Observation) if self._roles[it.key]]:
+            self._read_all(observations)
+
+    def _read_all(self, observations: list[Observation]) -> None:
         for observation in observations:
             if self._roles[observation.key] in ("attribute", "lung-rads"):
                 self._attach(observation)
@@ -52,7 +56,7 @@ class CodedNodules:
         owned = {member.key for found, _ in members.values() for member in found}
         for root in roots:
             found, complete = members[root.key]
-            is_group = any(self._roles.get(it.key) in ("nodule", "nodules") for it in found)
+            is_group = found and any(self._roles.get(it.key) in _NODULES for it in found)
             if not is_group and (root.key not in owned or self._roles[root.key] != "nodule-size"):
                 self._read_nodule(root, found, complete=complete)
         loose = [it for it in observations if self._is_loose(it) and it.key not in owned]
@@ -94,6 +98,8 @@ class CodedNodules:
 
     def _members(self, root: Observation) -> tuple[list[Observation], bool]:
         """Its members at any depth, and whether all of them could be read."""
+        if not root.has_member:
+            return [], not root.dropped
         found = {root.key: root}
         level, complete = [root], True
         for _ in range(MAX_MEMBER_DEPTH + 1):
@@ -112,18 +118,19 @@ class CodedNodules:
             return
         structures = self._index.follow(root, _structure_links(root), BodyStructure, needed=True)
         lobes = lobes_of(self._index.terminology, _sites([root, *members], structures))
-        is_of_lung = lobes is not None or self._roles[root.key] in ("nodule", "nodules")
+        is_of_lung = lobes is not None or self._roles[root.key] in _NODULES
         if not is_of_lung and not _says_lung(root):
             return
         exam = self._exams.of(root)
         if self._index.is_future(exam.when):
             return
-        parts = {it.key: it for it in (root, *members, *self._about(root, structures, exam))}
-        attributes = Attributes(self._index)
+        about = self._about(root, structures, exam) if self._pointing_at else ()
+        parts = {it.key: it for it in (root, *members, *about)}
+        attributes, source = Attributes(self._index), root.source(exam.when)
         for part in parts.values():
-            attributes.read(part, part.source(exam.when), is_nodule=part is root)
+            is_root = part is root
+            attributes.read(part, source if is_root else part.source(exam.when), is_nodule=is_root)
         self._read.update(parts)
-        source = root.source(exam.when)
         facts = attributes.facts(root)
         tracking = self._tracking(list(parts.values()), structures)
         if attributes.presence == "absent":
@@ -206,13 +213,19 @@ class CodedNodules:
         self, parts: list[Observation], structures: list[BodyStructure]
     ) -> tuple[str, ...]:
         """Its UIDs. A label such as "Nodule 1" can be reused, so it counts only without one."""
-        identifiers = [it for structure in structures for it in structure.identifier]
+        identifiers: list[Identifier] = []
         typed: list[Identifier] = []
+        for structure in structures:
+            identifiers += structure.identifier
         for part in parts:
-            inline = (it for link in part.focus for it in link.body_structure)
-            identifiers += [it for structure in inline for it in each(structure.identifier)]
+            for link in part.focus:
+                identifiers += [it for one in link.body_structure for it in each(one.identifier)]
             typed += part.identifier
-            typed += [Identifier(type=it.code, value=it.value_string) for it in part.answers]
+            for answer in part.answers:
+                if answer.value_string:
+                    typed.append(Identifier(type=answer.code, value=answer.value_string))
+        if not identifiers and not typed:
+            return ()
         meaning = self._index.terminology.meaning
         for question in ("tracking-uid", "tracking-label"):
             values = {
@@ -272,21 +285,22 @@ def _may_take(nodule: Finding, measurement: Finding) -> bool:
 def _structure_links(observation: Observation) -> list[Reference]:
     """R4's `focus`, R5's `bodyStructure`, or the extensions that stand for it."""
     links = [*observation.focus, observation.body_structure]
-    extensions = (
-        *observation.extension,
-        *(observation.body_site.extension if observation.body_site else ()),
-    )
-    links += [
-        it.value_reference for it in extensions if it.url.endswith(("bodyStructure", "bodySite"))
-    ]
+    site = observation.body_site
+    for extension in observation.extension + (site.extension if site else ()):
+        if extension.url.endswith(("bodyStructure", "bodySite")):
+            links.append(extension.value_reference)
     return [link for link in links if link and link.reference]
 
 
-def _sites(parts: list[Observation], structures: list[BodyStructure]) -> Iterator[Concept]:
+def _sites(parts: list[Observation], structures: list[BodyStructure]) -> list[Concept]:
+    sites = []
     for part in parts:
-        yield from part.body_site.concepts if part.body_site else ()
-        yield from (answer.value_codeable_concept for answer in part.answers)
+        sites += part.body_site.concepts if part.body_site else []
+        for answer in part.answers:
+            if answer.value_codeable_concept.coding:
+                sites.append(answer.value_codeable_concept)
     for structure in structures:
-        yield from (structure.location, *structure.location_qualifier)
+        sites += [structure.location, *structure.location_qualifier]
         for included in structure.included_structure:
-            yield from (included.structure, included.laterality)
+            sites += [included.structure, included.laterality]
+    return sites

@@ -4,7 +4,7 @@ import re
 
 from mappings.fhir.resources import Answer, Observation, Quantity
 from mappings.terminology import factor
-from scoring.facts import Fact, Source, between, unknown
+from scoring.facts import Fact, Source, between, recorded, unknown
 from scoring.vocabulary import INPUTS, ImplausibleValueError, check
 
 # Oracle Health sends numbers as strings: "20", "20.0 Years".
@@ -27,7 +27,7 @@ def convert(quantity: Quantity | None, measure: str) -> float | None:
     """The value in the measure's own unit; None without one, or in a unit that is not of it."""
     if quantity is None or quantity.value is None:
         return None
-    for unit in [it for it in (quantity.code, quantity.unit) if it] or [""]:
+    for unit in (quantity.code or quantity.unit, quantity.unit or quantity.code):
         if scale := factor(measure, unit):
             return round(quantity.value * scale, 6)
     return None
@@ -38,6 +38,8 @@ def read_number(
 ) -> Fact | None:
     """The fact `name`, or None if the answer has no value. Raises ImplausibleValueError."""
     quantity = quantity_of(answer)
+    if quantity and not quantity.comparator:
+        return recorded(_end(quantity, name, measure), source)
     if quantity:
         low = None if quantity.comparator.startswith("<") else quantity
         high = None if quantity.comparator.startswith(">") else quantity

@@ -61,7 +61,7 @@ class Record:
 
     def missing_references(self) -> list[str]:
         """`Type/id` of the members, structures and results to fetch, for a new Record with them."""
-        return sorted(key for key in self._index.missing if is_fetchable(key))
+        return sorted(filter(is_fetchable, self._index.missing))
 
     def documents(self) -> list[Document]:
         """The reports whose text is to be read."""

@@ -134,8 +134,10 @@ def in_percent(probability: float) -> float:
 
 def band(score: Score) -> Band | None:
     """The ACCP's band, unless a range spans two."""
-    ends = [_band(end) for end in (score.low, score.high) if end is not None]
-    return ends[0] if ends and ends[0] == ends[-1] else None
+    if score.low is None or score.high is None:
+        return None
+    lowest = _band(score.low)
+    return lowest if lowest == _band(score.high) else None
 
 
 def model_name(model: str) -> str:

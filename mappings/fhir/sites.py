@@ -22,7 +22,7 @@ def lobes_of(terminology: Terminology, concepts: Iterable[Concept]) -> tuple[str
                 lobes &= named | {"lingula"} if "LUL" in named else named
         for word in terminology.meaning("qualifiers", concept):
             lobes &= SIDES.get(word, lobes)
-    return tuple(lobe for lobe in LOBES if lobe in lobes) if in_lung else None
+    return tuple(filter(lobes.__contains__, LOBES)) if in_lung else None
 
 
 def lobe_fact(lobes: tuple[str, ...], source: Source) -> Fact:

@@ -1,14 +1,14 @@
 """Smoking records, from Observations and from the problem list."""
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Container, Iterable
 from typing import Literal
 
 from mappings.fhir.dates import DAYS_PER_YEAR, When, add_years
 from mappings.fhir.index import Index
 from mappings.fhir.quantities import convert, quantity_of, read_number
-from mappings.fhir.resources import Answer, Condition, Observation, Quantity
-from mappings.terminology import Concept, meaning_of_words
+from mappings.fhir.resources import Answer, Condition, Observation
+from mappings.terminology import meaning_of_words
 from scoring.chart import SmokingRecord, Span
 from scoring.facts import Fact, Source, recorded, unknown
 from scoring.vocabulary import ImplausibleValueError, check
@@ -21,36 +21,41 @@ MAX_PACKS_PER_DAY = 8
 
 
 def read_smoking(index: Index) -> tuple[SmokingRecord, ...]:
-    sheets = [it for it in _sheets(index) if not index.is_future(it[1])]
+    sheets = _sheets(index)
     years_by_day: dict[dt.date | None, set[float]] = {}
-    for _, when, answers in sheets:
+    for _, source, answers in sheets:
         for answer in answers.get("years_smoked", ()):
             if years := convert(quantity_of(answer), "years"):
-                years_by_day.setdefault(when.day if when else None, set()).add(years)
+                years_by_day.setdefault(source.date, set()).add(years)
     records: list[SmokingRecord | None] = []
-    for observation, when, answers in sheets:
-        source = observation.source(when)
+    for observation, source, answers in sheets:
         durations = years_by_day.get(source.date, set())
         records.append(_record(index, observation, source, answers, durations))
-    records += [_from_condition(index, condition) for condition in index.all(Condition)]
+    for condition in index.all(Condition):
+        records.append(_from_condition(index, condition))
     said = [it for it in records if it and (it.status or it.pack_years or it.quit or it.unclear)]
     return tuple(sorted(said, key=lambda it: it.source.date or dt.date.min))
 
 
-def _sheets(index: Index) -> Iterator[tuple[Observation, When | None, Answers]]:
-    """Each Observation about smoking, with its date and its answers by question."""
-    sheets = {}
+def _sheets(index: Index) -> list[tuple[Observation, Source, Answers]]:
+    """Each Observation about smoking until now, with its dated source and its answers."""
+    answered = []
     panel_dates = {}
     for observation in index.all(Observation):
         if answers := _answers(index, observation):
-            sheets[observation.key] = observation, answers
+            answered.append((observation, answers))
+            members = observation.has_member
             # A search by code finds the members that matter. Fetch them only if it found none.
-            if not index.follow(observation, observation.has_member, Observation, needed=False):
-                index.follow(observation, observation.has_member, Observation, needed=True)
-            for member in observation.has_member:
+            if members and not index.follow(observation, members, Observation, needed=False):
+                index.follow(observation, members, Observation, needed=True)
+            for member in members:
                 panel_dates[index.target(observation, member)] = _date(observation)
-    for key, (observation, answers) in sheets.items():
-        yield observation, _date(observation) or panel_dates.get(key), answers
+    sheets = []
+    for observation, answers in answered:
+        when = _date(observation) or panel_dates.get(observation.key)
+        if not index.is_future(when):
+            sheets.append((observation, observation.source(when), answers))
+    return sheets
 
 
 def _answers(index: Index, observation: Observation) -> Answers:
@@ -78,8 +83,9 @@ def _record(
     index: Index, observation: Observation, source: Source, answers: Answers, years: set[float]
 ) -> SmokingRecord:
     asked = (*answers.get("status", ()), *answers.get("panel", ()))
-    status = _status(index, observation, [it.value_codeable_concept for it in asked])
-    unclear = not status and any(_may_be_a_smokers(index, it) for it in answers.get("status", ()))
+    status = _status(index, observation, asked) if asked else None
+    stated = answers.get("status", [])
+    unclear = bool(stated and not status) and any(_may_be_a_smokers(index, it) for it in stated)
     packs = _first_number(answers, "packs_per_day", "packs/day")
     quit_ = _quit(index, answers, source)
     period = observation.effective_period
@@ -105,14 +111,21 @@ def _may_be_a_smokers(index: Index, answer: Observation | Answer) -> bool:
     return bool(words or value.coding) and not meaning_of_words("status", words)
 
 
-def _status(index: Index, holder: Observation, values: list[Concept]) -> Status | None:
+def _status(
+    index: Index, holder: Observation, asked: Iterable[Observation | Answer]
+) -> Status | None:
     words: set[str] = set()
-    for value in values:
+    for answer in asked:
+        value = answer.value_codeable_concept
         meanings = index.terminology.meanings("smoking_statuses", value)
         if not meanings and (value.coding or value.text):
             index.note_unmapped(holder, value)
         words.update(*meanings)
-    return next((status for status in STATUSES if status in words), None)
+    return _first_status(words)
+
+
+def _first_status(words: Container[str]) -> Status | None:
+    return next(filter(words.__contains__, STATUSES), None)
 
 
 def _pack_years(
@@ -150,14 +163,17 @@ def _written_date(answer: Observation | Answer) -> When | None:
 
 
 def _first_number(answers: Answers, question: str, measure: str) -> float | None:
-    given: Iterator[Quantity | None] = map(quantity_of, answers.get(question, ()))
-    exact = (convert(it, measure) for it in given if it and not it.comparator)
-    return next((value for value in exact if value is not None), None)
+    for answer in answers.get(question, ()):
+        quantity = quantity_of(answer)
+        value = convert(quantity, measure) if quantity and not quantity.comparator else None
+        if value is not None:
+            return value
+    return None
 
 
 def _from_condition(index: Index, condition: Condition) -> SmokingRecord | None:
     words = index.terminology.meaning("smoking_statuses", condition.code)
-    status = next((status for status in STATUSES if status in words), None)
+    status = _first_status(words)
     if index.is_future(condition.when):
         return None
     if status is None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from mappings.memo import Memo
 from mappings.terminology.local_codes import LocalCodesError, read_local_codes
 from mappings.terminology.tables import ICD, TABLES, VERSION, Code, normalise
 
@@ -34,7 +35,7 @@ class Concept(Struct, frozen=True, gc=False):
     @property
     def name(self) -> str:
         """Everything that it is called."""
-        return "; ".join(filter(None, (self.text, *(it.display for it in self.coding))))
+        return "; ".join(filter(None, [self.text] + [it.display for it in self.coding]))
 
 
 class Terminology:
@@ -47,6 +48,7 @@ class Terminology:
             targets = self._standard_of.setdefault(normalise(ours.system, ours.code), [])
             targets.append(normalise(standard.system, standard.code))
         self._look_up = lru_cache(maxsize=20_000)(self._resolve)
+        self._by_table = Memo(self._in_each_table)
         digest = hashlib.sha256(repr(sorted(self._local)).encode()).hexdigest()[:8]
         self.version = f"{VERSION}+{digest}" if self._local else VERSION
 
@@ -69,17 +71,12 @@ class Terminology:
 
     def meanings(self, table: str, concept: Concept) -> list[Meaning]:
         """The meaning of each coding that the table lists. ICD comes first, as it is complete."""
-        found: list[Meaning] = []
-        for coding in concept.coding:
-            is_icd, by_table = self._look_up(coding.system[:MAX_CHARS], coding.code[:MAX_CHARS])
-            if meanings := by_table.get(table):
-                found = meanings + found if is_icd else found + meanings
-        return found
+        return [*self._by_table[concept.coding].get(table, ())]
 
     def meaning(self, table: str, *concepts: Concept) -> Meaning:
         """The words of the first listed coding's meaning; none if no coding is listed."""
         for concept in concepts:
-            if concept.coding and (found := self.meanings(table, concept)):
+            if found := self._by_table[concept.coding].get(table):
                 return found[0]
         return ()
 
@@ -104,6 +101,15 @@ class Terminology:
         kind = "ct" if action == "optional-ct" else action
         rows = TABLES["orders"]
         return next((code for code, meaning in rows if meaning == (kind, "preferred")), None)
+
+    def _in_each_table(self, codings: tuple[Coding, ...]) -> dict[str, list[Meaning]]:
+        found: dict[str, list[Meaning]] = {}
+        for coding in codings:
+            is_icd, by_table = self._look_up(coding.system[:MAX_CHARS], coding.code[:MAX_CHARS])
+            for table, meanings in by_table.items():
+                others = found.get(table, [])
+                found[table] = meanings + others if is_icd else others + meanings
+        return found
 
     def _resolve(self, system: str, code: str) -> tuple[bool, dict[str, list[Meaning]]]:
         """Whether a code is of ICD, and what it means in each table."""

@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,6 +63,11 @@ def factor(measure: str, unit: str) -> float | None:
 
 def meaning_of_words(topic: str, name: str) -> str | None:
     """What the name of an uncoded thing suggests: the first of the topic's patterns that fits."""
-    name = " ".join(name[:MAX_NAME_CHARS].lower().replace("_", " ").split())
+    return _first_fit(topic, name[:MAX_NAME_CHARS])
+
+
+@lru_cache(maxsize=4096)
+def _first_fit(topic: str, name: str) -> str | None:
+    name = " ".join(name.lower().replace("_", " ").split())
     fits = (meaning for about, words, meaning in _WORDS if about == topic and words.search(name))
     return next(fits, None)

@@ -114,7 +114,7 @@ async def test_null_is_empty_and_absent_is_fetched():
 async def test_a_prefetch_that_proves_nothing_is_unread(value):
     rig = Rig(WITH_NODULE)
     gathered = await rig.gather(rig.prefetch() | {"family": value}, server=False)
-    assert (gathered.chart.unread, gathered.may_hide_nodule) == (("family",), False)
+    assert gathered.chart.unread == ("family",)
 
 
 async def test_a_search_that_the_ehr_failed_is_tried_by_us():
@@ -132,7 +132,7 @@ async def test_an_unexpected_key_is_read_and_proves_nothing_complete():
 
 
 async def test_nothing_to_read_from_may_hide_a_nodule():
-    assert (await Rig([]).gather(server=False)).may_hide_nodule
+    assert "findings" in (await Rig([]).gather(server=False)).chart.unread
 
 
 @pytest.mark.parametrize("status", [401, 403, 404, 500])
@@ -165,7 +165,7 @@ async def test_a_stalled_search_is_unread_and_holds_up_no_other():
 
 async def test_nothing_is_asked_in_the_last_100_ms():
     rig = Rig(WITH_NODULE)
-    assert (await rig.gather(seconds=0.1)).may_hide_nodule
+    assert "findings" in (await rig.gather(seconds=0.1)).chart.unread
     assert rig.mock.count() == 0
 
 
