@@ -50,8 +50,9 @@ class Score(Struct, frozen=True, omit_defaults=True, gc=False):
         """The low and high that advice rests on. A recalibration raises them, or leaves them."""
         if self.low is None or self.high is None:
             return None
-        low, high = self.published or (0, 0)
-        return max(self.low, low), max(self.high, high)
+        if self.published is None:
+            return self.low, self.high
+        return max(self.low, self.published[0]), max(self.high, self.published[1])
 
 
 class Recommendation(Struct, frozen=True, omit_defaults=True):

@@ -1,7 +1,6 @@
 """What was ordered and done for a patient, and what clinicians said of our cards."""
 
 import datetime as dt
-from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -9,6 +8,7 @@ from msgspec import Struct
 from scoring.chart import Span
 from scoring.facts import Source
 
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 Kind = Literal[
     "ct", "screening-ct", "pet-ct", "biopsy", "bronchoscopy", "resection", "mdt", "specialist"
 ]
@@ -82,7 +82,6 @@ class Shown(Struct, frozen=True, omit_defaults=True):
     until: dt.date | None = None
 
 
-@lru_cache(maxsize=4096)  # A card names a dozen days, and strftime is slow.
 def day_in_words(day: dt.date | None) -> str:
     """Such as "1 Feb 2027", which no country misreads."""
-    return f"{day.day} {day:%b %Y}" if day else "an unknown date"
+    return f"{day.day} {_MONTHS[day.month - 1]} {day.year}" if day else "an unknown date"

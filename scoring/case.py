@@ -32,6 +32,13 @@ class Case(dict[str, Any]):
         if name in self.facts:
             raise UnknownFactError(name)
 
+    def adding(self, facts: Facts) -> "Case":
+        """With more facts, under new names."""
+        case = Case.of(facts)
+        case.update(self)
+        case.facts = self.facts | facts
+        return case
+
     def supposing(self, name: str, value: Value) -> "Case":
         case = Case(self)
         case[name] = value

@@ -10,10 +10,10 @@ from scoring.models.herder import uptake_from_suv
 from scoring.vocabulary import NODULE, PATIENT, Spec
 
 _CANCER = ("cancer_history", "cancer_extrathoracic", "cancer_lung", "cancer_active")
+_OF_CANCER = (*_CANCER, "lung_metastases")
 _FACTS_OF_TOPIC: dict[Topic, tuple[str, ...]] = {
     "conditions": (
-        *_CANCER, "lung_metastases", "emphysema", "fibrosis", "carcinogen_exposure",
-        "immunocompromised",
+        *_OF_CANCER, "emphysema", "fibrosis", "carcinogen_exposure", "immunocompromised",
     ),
     "family": ("family_lung_cancer", "family_cancer"),
 }  # fmt: skip
@@ -65,7 +65,7 @@ def _infer_smoking(facts: Facts) -> None:
 
 
 def _infer_cancer(facts: Facts) -> None:
-    signs = [facts[name] for name in (*_CANCER, "lung_metastases") if value_of(facts, name)]
+    signs = [facts[name] for name in _OF_CANCER if name in facts and facts[name].value]
     years = facts.get("years_since_cancer")
     if years and years.value:  # a zero may be a table's "none"
         signs.append(years)
@@ -138,12 +138,10 @@ def is_avid(facts: Facts) -> bool:
 
 def diameters(facts: Facts) -> Facts:
     """The long axis and the mean diameter, from whichever sizes are stated."""
-    long_axis, short_axis, mean, volume = (
-        fact if ends_of(fact := facts.get(name)) else None
-        for name in ("long_axis_mm", "short_axis_mm", "mean_diameter_mm", "volume_mm3")
-    )
+    long_axis, mean = _bounded(facts.get("long_axis_mm")), _bounded(facts.get("mean_diameter_mm"))
     if long_axis and mean:
         return {}
+    short_axis, volume = facts.get("short_axis_mm"), facts.get("volume_mm3")
     if long_axis and short_axis and long_axis.value and short_axis.value:
         size = exact((float(long_axis.value) + float(short_axis.value)) / 2)
         return {"mean_diameter_mm": _follows(size, long_axis, "Mean of the two axes")}
@@ -157,6 +155,10 @@ def diameters(facts: Facts) -> Facts:
         only = _follows(True, volume)
         return {"long_axis_mm": sphere, "mean_diameter_mm": sphere, "volume_only": only}
     return {}
+
+
+def _bounded(size: Fact | None) -> Fact | None:
+    return size if size and (size.value is not None or size.within) else None
 
 
 def _standing_in(size: Fact, note: str) -> Fact:

@@ -9,6 +9,7 @@ Corrections are numbered from 1, oldest first, and the later word wins. None out
 
 import datetime as dt
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -46,21 +47,29 @@ class Word(Struct):
     nodule: str | None = None
 
 
+def _in_force(corrections: Sequence[Correction], as_of: dt.date) -> dict[int, Correction]:
+    made = {n: it for n, it in enumerate(corrections, 1) if (it.on or as_of) <= as_of}
+    withdrawn = {it.withdraws for it in made.values()}
+    return {
+        number: _cited(it, Source(f"Correction {number}", date=it.on))
+        for number, it in made.items()
+        if number not in withdrawn and it.act != "withdraw"
+    }
+
+
 class Standing:
     """The corrections that are neither withdrawn nor dated after `as_of`, over one chart."""
 
     def __init__(self, chart: Chart, corrections: Sequence[Correction], as_of: dt.date) -> None:
-        made = {n: it for n, it in enumerate(corrections, 1) if (it.on or as_of) <= as_of}
-        withdrawn = {it.withdraws for it in made.values()}
-        self.by_number = {
-            number: _cited(it, Source(f"Correction {number}", date=it.on))
-            for number, it in made.items()
-            if number not in withdrawn and it.act != "withdraw"
-        }
-        added = tuple(it.added for it in self.by_number.values() if it.added)
-        self.findings = chart.findings + added
-        self._by_id = {it.id: it for it in self.findings}
         self._chart, self._as_of = chart, as_of
+        self.by_number = _in_force(corrections, as_of) if corrections else {}
+        self.findings = chart.findings
+        if self.by_number:
+            self.findings += tuple(it.added for it in self.by_number.values() if it.added)
+
+    @cached_property
+    def _by_id(self) -> dict[str, Finding]:
+        return {it.id: it for it in self.findings}
 
     def patient_on(self, day: dt.date) -> Facts:
         """What is stated of the patient on the day of a scan."""

@@ -69,5 +69,6 @@ def ends_of(fact: Fact | None) -> tuple[float, float] | None:
     if fact is None:
         return None
     if fact.value is not None:
-        return float(fact.value), float(fact.value)
+        value = float(fact.value)
+        return value, value
     return (float(fact.within[0]), float(fact.within[-1])) if fact.within else None

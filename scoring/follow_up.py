@@ -69,6 +69,7 @@ def follow_up(
 ) -> tuple[Status, ...]:
     """One status per nodule, the most pressing open one first."""
     statuses = []
+    has_more_than_scans = any(it.kind not in SCANS for it in care.events)
     for nodule in assessment.nodules:
         step = nodule.recommendation
         status = Status(
@@ -78,7 +79,7 @@ def follow_up(
             status = replace(status, state="closed", why=why)
         elif step.actions == ("none",):
             status = replace(status, state="done")
-        else:
+        elif has_more_than_scans:
             status = _after_biopsy(status, assessment.nodules, care, now.date())
             status = _after_consults(status, care, policy)
         if status.open:

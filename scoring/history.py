@@ -1,6 +1,7 @@
 """The patient's facts as they stood on one day: age, smoking and cancer."""
 
 import datetime as dt
+from operator import attrgetter
 from typing import TypeVar
 
 from scoring.chart import Cancer, Chart, SmokingRecord, Span
@@ -8,6 +9,7 @@ from scoring.facts import Fact, Facts, Source, between, ends_of, recorded, unkno
 from scoring.measures import DAYS_PER_YEAR
 
 ACTIVE_YEARS = 5
+_REFERENCE = attrgetter("source.reference")
 _Record = TypeVar("_Record", SmokingRecord, Cancer)
 
 
@@ -27,8 +29,8 @@ def history_on(chart: Chart, day: dt.date, as_of: dt.date) -> Facts:
 
 def _up_to(records: tuple[_Record, ...], as_of: dt.date) -> list[_Record]:
     """Each once, and in an order that does not depend on the chart's."""
-    read = (it for it in records if (it.source.date or as_of) <= as_of)
-    return sorted(dict.fromkeys(read), key=lambda it: it.source.reference)
+    read = [it for it in records if (it.source.date or as_of) <= as_of]
+    return sorted(dict.fromkeys(read), key=_REFERENCE)
 
 
 def _age(born: dt.date, day: dt.date) -> int:
@@ -86,6 +88,8 @@ def _quitting(records: list[SmokingRecord], day: dt.date) -> Facts:
 
 
 def _status(records: list[SmokingRecord], day: dt.date) -> Fact:
+    if len(records) == 1:
+        return recorded(str(records[0].status), records[0].source)
     nearest = _nearest(records, day)
     smokers = [record for record in records if record.status != "never"]
     if smokers and any(record.status == "never" for record in nearest):
@@ -98,6 +102,8 @@ def _status(records: list[SmokingRecord], day: dt.date) -> Fact:
 
 
 def _pack_years(records: list[SmokingRecord], day: dt.date) -> Fact:
+    if len(records) == 1 and records[0].pack_years:
+        return records[0].pack_years
     readable = [record for record in records if ends_of(record.pack_years)]
     # Pack-years never fall, so a zero does not undo an earlier count.
     smoked = [it for it in readable if ends_of(it.pack_years) != (0, 0)]

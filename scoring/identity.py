@@ -13,6 +13,8 @@ def digest(site: str, patient: str, nodule: NoduleAssessment, policy: Policy) ->
     """Of values, states and versions; never of sources or of today's date."""
     facts = nodule.patient_facts | nodule.facts
     guideline = GUIDELINES[nodule.recommendation.guideline]
+    settings = msgspec.structs.asdict(policy)
+    del settings["models"]  # The scores' versions stand for these files, which can be large.
     content = (
         site,
         patient,
@@ -20,11 +22,10 @@ def digest(site: str, patient: str, nodule: NoduleAssessment, policy: Policy) ->
         nodule.scanned,
         nodule.from_text,
         [
-            (name, _plain(it.value), it.state, [_plain(end) for end in it.within])
+            (name, _plain(it.value), it.state, it.within and [*map(_plain, it.within)])
             for name, it in sorted(facts.items())
         ],
-        # The scores' versions stand for the model files, which can be large.
-        {name: it for name, it in msgspec.structs.asdict(policy).items() if name != "models"},
+        settings,
         (guideline.id, guideline.version),
         [(name, score.version) for name, score in nodule.scores.items()],
     )

@@ -74,7 +74,7 @@ def step(action: str, months: tuple[int, int] | None = None) -> str:
 def steps(actions: tuple[str, ...], months: tuple[int, int] | None = None) -> str:
     if not actions:
         return "measure the nodule"
-    *first, last = (step(action, months) for action in actions)
+    *first, last = [step(action, months) for action in actions]
     return f"{', '.join(first)} or {last}" if first else last
 
 
@@ -87,8 +87,7 @@ def percent(probability: float) -> str:
     if probability > 0.999:
         return ">99.9%"
     text = f"{probability:.1%}"
-    threshold = _THRESHOLDS.get(text, probability)
-    if gap := exact(probability - threshold):
+    if (threshold := _THRESHOLDS.get(text)) and (gap := exact(probability - threshold)):
         return f"{threshold + math.copysign(max(abs(gap), 0.0001), gap):.2%}"
     return text
 
@@ -97,7 +96,8 @@ def risk(score: Score) -> str:
     """The probability, its range, or why there is neither."""
     if score.low is None or score.high is None:
         return score.reason or ""
-    low, high = percent(score.low), percent(score.high)
+    low = percent(score.low)
+    high = low if score.low == score.high else percent(score.high)
     return low if low == high else f"{low} to {high}"
 
 
@@ -112,7 +112,10 @@ def fact_value(name: str, fact: Fact) -> str:
     ends = ends_of(fact)
     if ends is None:
         return "unknown"
-    return f"{'–'.join(dict.fromkeys(f'{round(end, 1):g}' for end in ends))} {spec.unit}".strip()
+    text = f"{round(ends[0], 1):g}"
+    if ends[1] != ends[0] and (most := f"{round(ends[1], 1):g}") != text:
+        text = f"{text}–{most}"
+    return f"{text} {spec.unit}".strip()
 
 
 def nodule_name(nodule: NoduleAssessment) -> str:
@@ -125,7 +128,7 @@ def nodule_name(nodule: NoduleAssessment) -> str:
         value_of(facts, "lobe") or "lung",
         "mass" if size and size[0] > 30 else "nodule",
     ]
-    return " ".join(str(word) for word in words if word)
+    return " ".join(map(str, filter(None, words)))
 
 
 def source_name(source: Source) -> str:

@@ -10,8 +10,6 @@ from scoring.guidelines import GUIDELINES, lung_rads
 from scoring.guidelines.advice import GROWTH_MM, INVASIVE, MASS_ABOVE_MM, Advice, benign, nothing
 from scoring.policy import Policy
 
-# The models that can bear on the advice.
-DECIDING = ("mayo", "herder", "brock", "lions-prey")
 _SIZES = ("long_axis_mm", "mean_diameter_mm")
 _PET_FROM_MM = 8
 
@@ -31,16 +29,21 @@ class Decision(Struct, frozen=True):
     tried: int = 1
 
 
-def decide(facts: Facts, guideline: str, policy: Policy, only: tuple[str, ...] = ()) -> Decision:
+def decide(facts: Facts, guideline: str, policy: Policy) -> Decision:
     case = Case.of(facts)
-    risk = weigh(case, guideline, policy, only)
+    return decide_on(case, weigh(case, guideline, policy), guideline)
+
+
+def decide_on(case: Case, risk: Risk, guideline: str) -> Decision:
     if advice := _beyond_guidelines(case, guideline):
         return Decision(case, risk, advice, (advice,))
 
     probabilities, behind = guideline_inputs(risk)
     read: list[str] = []
-    outcomes = explore(GUIDELINES[guideline].advise, Case.of(facts | probabilities), read)
-    if ends_of(facts["long_axis_mm"]) is None and any(name in read for name in _SIZES):
+    outcomes = explore(GUIDELINES[guideline].advise, case.adding(probabilities), read)
+    if not read:
+        return Decision(case, risk, outcomes[0], (outcomes[0],))
+    if ends_of(case.facts["long_axis_mm"]) is None and any(name in read for name in _SIZES):
         return Decision(case, risk, None, (), ("long_axis_mm",))
     distinct = tuple(dict.fromkeys(outcomes))
     unknown = tuple(dict.fromkeys(fact for name in read for fact in behind.get(name, (name,))))
@@ -52,7 +55,7 @@ def decide(facts: Facts, guideline: str, policy: Policy, only: tuple[str, ...] =
 
 def is_closed(case: Case) -> bool:
     """Whether there is nothing left to decide."""
-    return any(case.get(name) for name in ("deceased", "lung_metastases", "resolved"))
+    return any(map(case.get, ("deceased", "lung_metastases", "resolved")))
 
 
 def is_mass(case: Case) -> bool:

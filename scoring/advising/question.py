@@ -1,16 +1,23 @@
 """Finds the one fact that is worth a clinician's time."""
 
-from scoring.advising.decision import DECIDING, Decision, decide, is_closed
+from scoring.advising.decision import Decision, decide_on, is_closed
+from scoring.advising.risk import weigh
 from scoring.assessment import Question
-from scoring.case import possibilities
+from scoring.case import Case, possibilities
 from scoring.facts import Facts, Value, recorded
 from scoring.guidelines.advice import Advice
+from scoring.models import MODELS
 from scoring.policy import Policy
 from scoring.series.tracking import is_sized
 from scoring.vocabulary import SPECS
 
 # Of the assumed facts, the signs that a second look at the images settles and advice turns on.
 _SIGNS = ("spiculated", "lobulated")
+# The models that bear on the advice, beside a site's headline, and the signs that none reads.
+_DECIDING = ("mayo", "herder", "brock")
+_UNWEIGHED = {*_SIGNS} - {
+    name for it in (*_DECIDING, "lions-prey") for term in MODELS[it].terms for name in term.inputs
+}
 # What to ask for in place of a derived fact.
 _INSTEAD = {
     "mean_diameter_mm": "long_axis_mm",
@@ -54,14 +61,17 @@ def ask(decision: Decision, guideline: str, policy: Policy) -> Question | None:
         return _question("long_axis_mm", facts)
 
     def supposing(name: str, value: Value) -> Decision:
-        return decide(facts | {name: recorded(value)}, guideline, policy, DECIDING)
+        case = Case.of(facts | {name: recorded(value)})
+        only = _DECIDING if policy.headline == "standard" else (*_DECIDING, policy.headline)
+        risk = decision.risk if name in _UNWEIGHED else weigh(case, guideline, policy, only)
+        return decide_on(case, risk, guideline)
 
     def doubt_left(name: str) -> float:
         values = possibilities(name, facts[name])
         ends = values[0], values[-1]
         return sum(len(_steps(supposing(name, value).outcomes)) for value in ends)
 
-    if len(_steps(decision.outcomes)) > 1:
+    if len(decision.outcomes) > 1 and len(_steps(decision.outcomes)) > 1:
         weighed = len(decision.unknown) > 1 and decision.tried <= _MOST_TRIED
         return _question(min(decision.unknown, key=doubt_left if weighed else _place), facts)
     # No guideline reads these as unknown: an assumed sign, or a date that would admit a model.

@@ -39,18 +39,19 @@ def recommend(
     case = decision.case
     advice = decision.advice
     notes: list[str] = []
-    if not is_closed(case):
+    is_open = not is_closed(case)
+    if is_open:
         advice = _with_radiologist(decision, guideline, notes)
         advice = _with_uptake(advice, case, notes)
     if advice is None:
         urgency = _NEW_UNSIZED_URGENCY if case.get("new") else _UNSIZED_URGENCY
         return Recommendation(guideline, (), "The guideline needs a size", urgency)
 
-    if _lions_prey_calls_for_mdt(decision, policy) and "mdt" not in advice.actions:
+    if is_open and _lions_prey_calls_for_mdt(decision, policy) and "mdt" not in advice.actions:
         first = advice.actions[0] in UNREQUIRED
         advice = _with_mdt(advice, _why_mdt(decision), first=first)
     notes += _disagreements(decision)
-    if not is_closed(case):
+    if is_open:
         notes += _beyond_the_rules(decision, guideline)
     opens, due = _window(advice, scanned, policy) if scanned else (None, None)
     alternatives = _alternatives(decision, advice)
@@ -86,6 +87,8 @@ def outdated(recommendation: Recommendation) -> Recommendation:
 
 def _alternatives(decision: Decision, chosen: Advice) -> dict[str, tuple[str, ...]]:
     """Each one's words, and its actions."""
+    if len(decision.outcomes) < 2:
+        return {}
     steps = {wording.steps(it.actions, it.months): it.actions for it in decision.outcomes}
     if len(steps) < 2:
         return {}
@@ -189,7 +192,7 @@ def _with_category(decision: Decision, category: str, notes: list[str]) -> Advic
 
 def _lions_prey_calls_for_mdt(decision: Decision, policy: Policy) -> bool:
     case = decision.case
-    if LIONS_PREY.id not in decision.risk.shown or is_closed(case):
+    if LIONS_PREY.id not in decision.risk.shown:
         return False
     low, _ = decision.risk.scores[LIONS_PREY.id].advising or (0, 0)
     change_mm = ends_of(case.facts.get("growth_mm_behind_rate"))
@@ -227,9 +230,9 @@ def _beyond_the_rules(decision: Decision, guideline: str) -> list[str]:
 
 def _disagreements(decision: Decision) -> list[str]:
     """One line where the models shown lie on both sides of the threshold for histology."""
-    scores = {name: decision.risk.scores[name] for name in decision.risk.shown}
-    above = [name for name, it in scores.items() if (it.low or 0) > HISTOLOGY_ABOVE]
-    below = [name for name, it in scores.items() if (it.high or 0) <= HISTOLOGY_ABOVE]
+    scores, shown = decision.risk.scores, decision.risk.shown
+    above = [name for name in shown if (scores[name].low or 0) > HISTOLOGY_ABOVE]
+    below = [name for name in shown if (scores[name].high or 0) <= HISTOLOGY_ABOVE]
     if not above or not below:
         return []
     high, low = (

@@ -18,6 +18,7 @@ from scoring.models.site import site_model
 from scoring.policy import Policy
 
 ADULT_AGE = 18
+_BESIDE = ("lions-prey", "pet-ct", *UNFITTED)
 _WITH_ANY_CANCER = MODELS | {"herder": HERDER_ANY_CANCER}
 
 
@@ -65,11 +66,11 @@ def weigh(case: Case, guideline: str, policy: Policy, only: tuple[str, ...] = ()
     """Scores every model, or `only` some."""
     models = models_of(policy)
     reason = _unscored(case)
-    scores = {
-        name: models[name].without_number(reason) if reason else models[name].score(case)
-        for name in only or models
-    }
-    applies = {name for name, score in scores.items() if score.reason is None}
+    scores, applies = {}, set()
+    for name in only or models:
+        scores[name] = models[name].without_number(reason) if reason else models[name].score(case)
+        if scores[name].reason is None:
+            applies.add(name)
     solid = case.get("composition") == "solid"
     solitary = bool(case.get("solitary"))
     if solid and "herder" in applies:
@@ -82,9 +83,9 @@ def weigh(case: Case, guideline: str, policy: Policy, only: tuple[str, ...] = ()
     size = ends_of(case.facts.get("long_axis_mm"))
     if not (solitary and size and size[0] >= SMALLEST_MM and size[1] <= LARGEST_MM):
         applies.discard("lions-prey")
-    beside = [name for name in ("lions-prey", "pet-ct", *UNFITTED) if name in applies]
+    beside = [name for name in _BESIDE if name in applies]
     headline = policy.headline if policy.headline in beside else standard
-    shown = tuple(dict.fromkeys(name for name in (headline, standard, *beside) if name))
+    shown = tuple(dict.fromkeys(filter(None, (headline, standard, *beside))))
     capped = _capped(models["brock"], case) if "brock" in applies else None
     return Risk(scores, standard, headline, shown, capped)
 
@@ -100,13 +101,18 @@ def _capped(brock: Model, case: Case) -> Score | None:
 def guideline_inputs(risk: Risk) -> tuple[Facts, dict[str, tuple[str, ...]]]:
     """The probabilities that guidelines read, and the unknown facts behind each."""
     used = risk.scores | {"brock": risk.capped} if risk.capped else risk.scores
-    candidates = [used[name] for name in (risk.standard, risk.headline) if name]
+    facts, behind = {}, {}
+    low = high = -1.0
     # A site's own headline may raise what the guideline asks, but never lower it.
-    ends = [it.advising or (0, 0) for it in candidates]
-    facts = {"risk": between(max(it[0] for it in ends), max(it[1] for it in ends))} if ends else {}
-    scores = {"risk": max(candidates, key=lambda it: (it.advising or (0, 0))[1])} if ends else {}
+    for name in filter(None, (risk.standard, risk.headline)):
+        least, most = used[name].advising or (0, 0)
+        if most > high:
+            behind["risk"] = used[name].unknown
+        low, high = max(low, least), max(high, most)
+    if behind:
+        facts["risk"] = between(low, high)
     for name in ("brock", "herder"):
-        scores[name] = used[name]
-        if advising := scores[name].advising:
+        behind[name] = used[name].unknown
+        if advising := used[name].advising:
             facts[name] = between(*advising)
-    return facts, {name: score.unknown for name, score in scores.items()}
+    return facts, behind

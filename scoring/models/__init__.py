@@ -28,10 +28,11 @@ MODELS: dict[str, Model] = {
 }
 # With the imaging models, which give a number only from a site's model file.
 ALL_MODELS = MODELS | UNFITTED
+_ABOUT = {name: model.about for name, model in ALL_MODELS.items()}
 
 
 def about(model_id: str, score: Score) -> About:
     """The model behind a score. A stored score can name one that this version no longer has."""
     if score.about:
         return score.about
-    return ALL_MODELS[model_id].about if model_id in ALL_MODELS else About(model_id)
+    return _ABOUT.get(model_id) or About(model_id)

@@ -92,11 +92,12 @@ class Model(Struct, frozen=True, kw_only=True):
             contributions.append(Contribution(term.label, term.inputs, least, most))
             low += least
             high += most
+        point = logistic(low) if low == high else None
         return Score(
             self.version,
-            logistic(low) if low == high else None,
-            logistic(low),
-            logistic(high),
+            point,
+            point or logistic(low),
+            point or logistic(high),
             excluded,
             tuple([caveat for check in self.caveats if (caveat := check(case))]),
             tuple(contributions),

@@ -38,6 +38,8 @@ def exams_of(findings: Sequence[Finding], standing: Standing) -> list[Exam]:
         described = [min(findings, key=lambda it: (it.at or _UNDATED, it.id))]
     elif len(described) < len(findings):
         described += _unexplained([it for it in findings if it.origin == "mention"], described)
+    if len(described) == 1:
+        return [_exam(described, standing)]
     described.sort(key=lambda it: (_day(it), _ORIGINS.index(it.origin), it.exam, it.id))
     return [_exam(list(same_day), standing) for _, same_day in groupby(described, key=_day)]
 
@@ -65,32 +67,39 @@ def _day(finding: Finding) -> tuple[dt.date, str]:
 
 
 def _exam(findings: list[Finding], standing: Standing) -> Exam:
-    heard = [(it, standing.word_on(ids)) for it, ids in _one_per_nodule(findings)]
-    words = [word for _, word in heard if not word.rejected]
-    merged = [_corrected(it, word) for it, word in heard if not word.rejected]
+    merged, words = [], []
+    for finding, ids in _one_per_nodule(findings):
+        if not (word := standing.word_on(ids)).rejected:
+            merged.append(_corrected(finding, word) if standing.by_number else finding)
+            words.append(word)
     shared: Facts = {}
     for finding in reversed(findings):
         shared |= finding.exam_facts
-    verdict = {name: shared.pop(name) for name in _VERDICT if name in shared}
-    verdict = {name: it for name, it in verdict.items() if all(name not in w.facts for w in words)}
-    for facts in (verdict, *(it.facts for it in merged)):
+    verdict = _take_verdict(shared, words) if shared else {}
+    for facts in [verdict] + [it.facts for it in merged]:
         if category := facts.get("reported_category"):  # only screening is given one
             shared.setdefault("setting", assumed("screening", *category.sources))
     if len(merged) == 1:
         shared, verdict = shared | verdict, {}
     present = [it for it in merged if not value_of(it.facts, "resolved")]
     count = _count(present)
-    return Exam(
-        tuple(
-            replace(it, facts=_overruled(shared | _company(it, present) | it.facts | count, word))
-            for it, word in zip(merged, words, strict=True)
-        ),
-        verdict,
-    )
+    described = [
+        replace(it, facts=_overruled(shared | _company(it, present) | it.facts | count, word))
+        for it, word in zip(merged, words, strict=True)
+    ]
+    return Exam(tuple(described), verdict)
+
+
+def _take_verdict(shared: Facts, words: list[Word]) -> Facts:
+    """Takes it out of `shared`. What a clinician has corrected is dropped."""
+    verdict = {name: shared.pop(name) for name in _VERDICT if name in shared}
+    return {name: it for name, it in verdict.items() if all(name not in w.facts for w in words)}
 
 
 def _one_per_nodule(findings: list[Finding]) -> list[tuple[Finding, list[str]]]:
     """Each nodule's description, and the ids of the findings that went into it."""
+    if len(findings) == 1:
+        return [(findings[0], [findings[0].id])]
     merged: list[Finding] = []
     ids: list[list[str]] = []
     for _, group in groupby(findings, key=lambda it: (it.origin, it.exam)):

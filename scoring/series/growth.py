@@ -32,7 +32,9 @@ class _Earlier(Struct, frozen=True):
 def growth_facts(scans: list[Scan]) -> Facts:
     """The last scan's change from all that came before it."""
     *earlier, now = scans
-    facts = (_prior(earlier[-1], now) if earlier else {}) | _solid_part(earlier, now)
+    facts = _prior(earlier[-1], now) if earlier else {}
+    if earlier or "prior_solid_part_mm" in now.facts:
+        facts |= _solid_part(earlier, now)
     compared = [
         _Earlier(scan, _days(scan, now), _rise(scan, now, "mean_diameter_mm"))
         for scan in earlier

@@ -18,6 +18,7 @@ from scoring.vocabulary import APPEARANCE, SIZE
 _AS_BEFORE = "As last measured"
 _ONE_OF_SEVERAL = "One of several nodules"
 _PET = ("suv_max", "fdg_uptake")
+_COMPARING = ("days_since_prior", *(f"prior_{name}" for name in SIZE))
 _REASSURING = ("calcification", "fat", "perifissural", "proven_benign")
 # What the last CT found stands through a PET that does not measure the nodule.
 _OF_THE_CT = ("reported_category", "adenopathy", "nodule_count", "solitary", "multiple")
@@ -48,31 +49,18 @@ class Nodule(Struct):
     exam: Exam
 
 
+# By a match's `rivals` and `maybe_new`: the scans and the appearance that they share.
+_Pasts = dict[tuple[tuple[int, ...], bool], tuple[list[Scan], Facts]]
+
+
 def track(exams: list[Exam]) -> list[Nodule]:
     """An exam that is silent about a nodule leaves it as it was."""
     nodules: list[Nodule] = []
     taken_out: dict[Resection, Nodule | None] = {}
     for exam in exams:
         free, linked = _follow_links(nodules, exam)
-        present = [
-            it
-            for it in nodules
-            if it.id not in linked and not value_of(it.latest.facts, "resolved")
-        ]
-        for resection in dict.fromkeys(it for one in exam.findings for it in one.resections):
-            if resection not in taken_out:
-                taken_out[resection] = _taken_out(resection, present, free)
-        if taken_out:
-            present = [it for it in present if all(it is not gone for gone in taken_out.values())]
-        known = [
-            Look.of(it.latest.facts, _tracking(it), dated=it.latest.at is not None)
-            for it in present
-        ]
-        matches = match(known, looks(free), one_exam=False) if present else {}
-        pasts = {
-            key: _shared_past([present[i] for i in key[0]], maybe_new=key[1])
-            for key in {(it.rivals, it.maybe_new) for it in matches.values() if it.rivals}
-        }
+        present = _present(nodules, linked, exam, free, taken_out)
+        matches, pasts = _matches(present, free) if present else ({}, {})
         for j, finding in enumerate(free):
             found = matches.get(j, Match(None))
             if _changes_nothing(finding, found):
@@ -87,6 +75,37 @@ def track(exams: list[Exam]) -> list[Nodule]:
                 nodule.latest = Scan(None, appearance)
             _add(nodule, finding, exam)
     return nodules
+
+
+def _present(
+    nodules: list[Nodule],
+    linked: set[str],
+    exam: Exam,
+    free: list[Finding],
+    taken_out: dict[Resection, Nodule | None],
+) -> list[Nodule]:
+    """Those that the `free` findings may show. Notes in `taken_out` what each resection took."""
+    present = [
+        it for it in nodules if it.id not in linked and not value_of(it.latest.facts, "resolved")
+    ]
+    for finding in exam.findings:
+        for resection in finding.resections:
+            if resection not in taken_out:
+                taken_out[resection] = _taken_out(resection, present, free)
+    if taken_out:
+        present = [it for it in present if all(it is not gone for gone in taken_out.values())]
+    return present
+
+
+def _matches(present: list[Nodule], free: list[Finding]) -> tuple[dict[int, Match], _Pasts]:
+    known = [
+        Look.of(it.latest.facts, _tracking(it), dated=it.latest.at is not None) for it in present
+    ]
+    matches = match(known, looks(free), one_exam=False)
+    return matches, {
+        key: _shared_past([present[i] for i in key[0]], maybe_new=key[1])
+        for key in {(it.rivals, it.maybe_new) for it in matches.values() if it.rivals}
+    }
 
 
 def _taken_out(resection: Resection, nodules: list[Nodule], later: list[Finding]) -> Nodule | None:
@@ -220,6 +239,8 @@ def _without_unknown_size(facts: Facts) -> Facts:
 
 
 def _carried(earlier: Facts, stated: Facts) -> Facts:
+    if not earlier:
+        return stated
     lapsed: set[str] = set()
     old, new = size_of(earlier), size_of(stated)
     if old and new and exact(new[0] - old[1]) >= GROWTH_MM:
@@ -254,6 +275,8 @@ def _size_after(earlier: Facts, change: object) -> Facts:
 
 def _quoted(finding: Finding, facts: Facts, scans: list[Scan]) -> Scan | None:
     """The earlier scan that a description itself compares with, unless we have it."""
+    if facts.keys().isdisjoint(_COMPARING):
+        return None
     sizes = {name: facts[f"prior_{name}"] for name in SIZE if f"prior_{name}" in facts}
     days = number_of(facts, "days_since_prior")
     if days and not sizes and value_of(facts, "reported_change") == "unchanged":
