@@ -18,13 +18,7 @@ class Place(NamedTuple):
     host: str
     port: int
     path: str
-
-    @property
-    def is_loopback(self) -> bool:
-        try:
-            return self.host == "localhost" or ipaddress.ip_address(self.host).is_loopback
-        except ValueError:
-            return False
+    is_loopback: bool
 
     def holds(self, other: "Place") -> bool:
         """Whether `other` is this place, or lies below it."""
@@ -44,7 +38,15 @@ def place_of(url: str) -> Place | None:
     # Java servers read "..;x" as "..".
     if _AMBIGUOUS.search(url) or {".", ".."} & {*re.split(r"[/\\;]", unquote(parts.path))}:
         return None
-    return Place(parts.scheme, parts.hostname, port, parts.path.rstrip("/"))
+    host = parts.hostname
+    return Place(parts.scheme, host, port, parts.path.rstrip("/"), _is_loopback(host))
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 def check_private(key: str, url: str) -> None:
