@@ -3,12 +3,15 @@
 tests/end_to_end/test_imaging_tutorial.py runs the tutorial, and tests/deploy/ the deployment.
 """
 
+import asyncio
+import datetime as dt
 import json
 import os
 import re
 import shlex
 import shutil
 import subprocess
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import click
@@ -16,61 +19,105 @@ import httpx
 import pytest
 
 from cds_service.cli import main
+from cds_service.ledger import Ledger
+from mappings.fhir.reader import Record
+from tests import charts, visits
+from tests.rigs.bulk_ehr import BulkEhr, ndjson, write_config
 from tests.rigs.servers import NODULE_CDS, run_server
-from tests.rigs.service import PATIENT_VIEW, patient_view
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 PATIENT = "synthetic-1"
-# A command with one of these needs a site or a person, so only its options are checked.
-NEEDS_A_SITE = re.compile(
-    r"--config|--scheduler|--model-file libra|measure|phantoms|serve|fit libra|erase"
-)
+CHART = [it["resource"] for it in json.loads((ROOT / "examples/bundle.json").read_bytes())["entry"]]
+SCHEDULER = "tcp://scheduler:8786"
+# These need scans, and the tutorial's test runs their like. Here only their options are checked.
+NEEDS_SCANS = re.compile(r"nodule-cds (measure|phantoms) |\blibra\b")
 
 
 def commands_of(page):
     blocks = re.findall(r"```sh\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     text = "".join(blocks).replace("\\\n", " ")
-    return re.findall(r"^(?:nodule-cds .*|curl http://127\S+(?: --json '[^']*')?)", text, re.M)
+    curl = r"curl http://127\S+(?: --json '[^']*')?|curl .*'https://cds\.example/.*"
+    return re.findall(rf"^(?:nodule-cds .*|{curl})", text, re.M)
 
 
 @pytest.fixture(scope="module")
-def desk(tmp_path_factory):
-    """A folder with the examples, an export and a ledger of one patient, and that ledger's URL."""
-    folder = tmp_path_factory.mktemp("desk")
-    shutil.copytree(ROOT / "examples", folder / "examples")
-    bundle = json.loads((ROOT / "examples/bundle.json").read_text("utf-8"))
-    (folder / "export").mkdir()
-    lines = [json.dumps(entry["resource"]) + "\n" for entry in bundle["entry"]]
-    (folder / "export/all.ndjson").write_text("".join(lines), "utf-8")
-    command = [NODULE_CDS, "serve", "--dev", "--no-write-back"]
+def dev_url(tmp_path_factory):
+    command, folder = [NODULE_CDS, "serve", "--dev"], tmp_path_factory.mktemp("dev")
     with run_server(command, cwd=folder, stderr=subprocess.DEVNULL) as server:
-        request = patient_view(PATIENT, "") | {"prefetch": {"chart": bundle}}
-        del request["fhirServer"], request["fhirAuthorization"]
-        for _ in range(20):  # A busy machine can miss the deadline.
-            if httpx.post(server.url + PATIENT_VIEW, json=request, trust_env=False).is_success:
-                break
-        yield folder, server.url
+        yield server.url
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch):
+    """A folder with each file that the manual names, for a site whose EHR is running."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    (tmp_path / "export").mkdir()
+    (tmp_path / "export/all.ndjson").write_bytes(ndjson(CHART))
+    (tmp_path / "registry.csv").write_text(f"patient,cancer,outcome_date\n{PATIENT},yes,2025-06-01")
+
+    then = dt.datetime(2024, 3, 1, tzinfo=dt.UTC)  # long enough ago for `validate` to count it
+    monkeypatch.setattr(visits, "TODAY", day := then.date())
+
+    async def fill(ledger):
+        for patient in (PATIENT, "synthetic-2"):
+            chart = Record(patient, charts.lions_prey_patient(patient, day), as_of=day).chart()
+            await visits.visit(ledger, chart, site="north", now=then, write_back="off", timeout=60)
+
+    with closing(Ledger.open(f"sqlite:///{tmp_path}/ledger.db")) as ledger:
+        asyncio.run(fill(ledger))
+    shutil.copy(tmp_path / "ledger.db", tmp_path / "nodule-cds.db")
+    with BulkEhr(CHART).serve() as ehr:
+        config = write_config(tmp_path, ehr)
+        for name in ("cds.toml", "site.toml"):
+            shutil.copy(config, tmp_path / name)
+        yield tmp_path
+
+
+@contextmanager
+def scheduler_in(folder):
+    distributed = pytest.importorskip("distributed", reason="needs the extra `cohort`")
+    with distributed.LocalCluster(
+        n_workers=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0",
+        local_directory=folder,
+    ) as cluster:
+        yield cluster.scheduler_address
 
 
 @pytest.mark.parametrize("page", [it for it in PAGES if commands_of(it)], ids=lambda it: it.name)
-def test_the_commands_run(page, desk):
-    folder, url = desk
-    path = f"{NODULE_CDS.parent}{os.pathsep}{os.environ['PATH']}"
+def test_the_commands_run(page, desk, dev_url):
     for command in commands_of(page):
         if command.startswith("nodule-cds"):
             assert_options_exist(command)
-        if NEEDS_A_SITE.search(command) or page.name == "imaging-tutorial.md":
+        if NEEDS_SCANS.search(command):
             continue
-        line = command.replace("PATIENT", PATIENT).replace("http://127.0.0.1:8000", f"--fail {url}")
-        done = subprocess.run(
-            ["sh", "-c", line],
-            cwd=folder,
-            env=os.environ | {"PATH": path, "no_proxy": "127.0.0.1"},
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == 0, f"{command}\n{done.stderr}"
+        if command.startswith("nodule-cds serve"):
+            with run_server([NODULE_CDS, *shlex.split(command)[1:]], cwd=desk) as server:
+                assert httpx.get(f"{server.url}/healthz", trust_env=False, timeout=60).is_success
+            continue
+        line = re.sub(r"TEST-PATIENT-ID|PATIENT", PATIENT, command).replace("/shared/", f"{desk}/")
+        line = re.sub(r"http://127.0.0.1:8000|https://cds\.example", dev_url, line)
+        with ExitStack() as stack:
+            if SCHEDULER in line:
+                line = line.replace(SCHEDULER, stack.enter_context(scheduler_in(desk)))
+            assert_succeeds(line.replace("curl ", "curl --fail "), desk)
+
+
+def assert_succeeds(line, folder):
+    """A question, such as whether to erase, is answered with yes."""
+    path = f"{NODULE_CDS.parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["sh", "-c", line],
+        cwd=folder,
+        env=os.environ | {"PATH": path, "no_proxy": "127.0.0.1"},
+        input="y\n",
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, f"{line}\n{done.stdout}\n{done.stderr}"
 
 
 def assert_options_exist(line):

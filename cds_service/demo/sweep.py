@@ -5,7 +5,7 @@ from functools import partial
 
 from cds_service.assessing import assess_and_record, latest_day, timed_care
 from cds_service.demo.clinic import Clinic
-from cds_service.ehr.gather import Gathered
+from cds_service.ehr.rounds import Gathered
 from cds_service.ledger import Book
 from cds_service.runtime import Runtime
 from cds_service.worklist.tracking import track

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from cds_service.assessing import Recorded, assess_and_record, latest_day, timed_care
 from cds_service.config import Site
 from cds_service.ehr.errors import EhrError
-from cds_service.ehr.gather import Gathered
+from cds_service.ehr.rounds import Gathered
 from cds_service.ledger import Book
 from cds_service.ledger.records import Assessed, Evaluation
 from cds_service.ledger.schema import from_micros
