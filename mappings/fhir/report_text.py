@@ -14,10 +14,13 @@ from mappings.reports.reader import Reading, read_report
 Fetched = Mapping[str, tuple[bytes, str]]
 
 
-def read_document(document: Document, fetched: Fetched | None = None) -> Reading:
+def read_document(
+    document: Document, fetched: Fetched | None = None, *, skim: bool = False
+) -> Reading:
     """`fetched` holds the replies for `document.urls`, each a file or a Binary resource.
 
     If the full text cannot be read, the Reading says why, and has what the summary states.
+    `skim` is as for `read_report`.
     """
     cause = document.gap
     if document.parts:
@@ -26,7 +29,7 @@ def read_document(document: Document, fetched: Fetched | None = None) -> Reading
         except UnreadableError as error:
             cause = str(error)
         else:
-            reading = read_report(text, document.source)
+            reading = read_report(text, document.source, skim=skim)
             if reading.nodules or not reading.unread:
                 return replace(reading, unread=cause or reading.unread)
             cause = reading.unread
@@ -34,7 +37,7 @@ def read_document(document: Document, fetched: Fetched | None = None) -> Reading
         summary = text_of(document.summary.encode(), "text/html")
     except UnreadableError as error:
         return Reading(unread=cause or str(error))
-    reading = read_report(summary, document.source)
+    reading = read_report(summary, document.source, skim=skim)
     return replace(reading, unread=cause or reading.unread)
 
 

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable
 from email.message import Message
+from functools import lru_cache
 
 MOST_BYTES = 5_000_000
 MOST_MARKUP_BYTES = 500_000
@@ -28,18 +29,23 @@ class UnreadableError(ValueError):
 
 def text_of(data: bytes, content_type: str) -> str:
     """`content_type` is a MIME type. Its charset is used for text, and is UTF-8 if not given."""
-    header = Message()
-    header["content-type"] = content_type
     kind = content_type.partition(";")[0].strip().lower()
     if kind == "application/pdf":
         return _pdf_text(_within(data, MOST_BYTES))
     if kind not in _MARKUP:
         raise UnreadableError("The document is not plain text, HTML, RTF or PDF")
     try:
-        text = _within(data, MOST_MARKUP_BYTES).decode(header.get_content_charset("utf-8-sig"))
+        text = _within(data, MOST_MARKUP_BYTES).decode(_charset(content_type))
     except (UnicodeError, LookupError) as error:
         raise UnreadableError("The document is not in its stated character set") from error
     return _MARKUP[kind](text)
+
+
+@lru_cache(maxsize=32)  # a site writes its content types in a few ways
+def _charset(content_type: str) -> str:
+    header = Message()
+    header["content-type"] = content_type
+    return header.get_content_charset("utf-8-sig")
 
 
 def _within(data: bytes, most: int) -> bytes:

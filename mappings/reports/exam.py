@@ -106,10 +106,14 @@ def _verdict(sections: list[Section], titles: list[Sentence], cite: Cite) -> Fac
     return category | advice.overall_step(steps[True] or steps[False])
 
 
+def may_give_a_category(sentence: Sentence) -> bool:
+    return "rads" in sentence.quote.lower()
+
+
 def _categories(section: Section, cite: Cite) -> list[Facts]:
     found = []
     for index, sentence in enumerate(section.sentences):
-        if "rads" in sentence.quote.lower():
+        if may_give_a_category(sentence):
             count = 2 if sentence.quote.endswith(":") else 1  # the answer is on the next line
             text = " ".join(it.quote for it in section.sentences[index : index + count])
             found += advice.categories_in(text, cite(Sentence(text, text)))

@@ -36,7 +36,7 @@ def join(group: Lesion, lesion: Lesion) -> bool:
     inherited = ["lobe"]
     if is_listed:
         inherited += _APPEARANCE + (_CHANGE if lesion.facts.keys().isdisjoint(_CHANGE) else ())
-    for name in group.facts.keys() & inherited:
+    for name in sorted(group.facts.keys() & inherited):
         lesion.facts.setdefault(name, group.facts[name])
     return True
 

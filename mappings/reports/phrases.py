@@ -1,7 +1,8 @@
 """The vocabulary files, as one tree of phrases for each use."""
 
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib.resources import files
 from itertools import product
 from typing import Any
@@ -18,6 +19,7 @@ class Node(dict[str, "Node"]):
         self.meanings: tuple[Meaning, ...] = ()
 
 
+@cache
 def load(name: str) -> dict[str, Any]:
     return tomllib.loads((files(__package__) / "vocabulary" / f"{name}.toml").read_text("utf-8"))
 
@@ -41,9 +43,9 @@ def entries(*names: str) -> Iterator[tuple[tuple[str, ...], Meaning]]:
                         yield words, (kind, value)
 
 
-def tree(*names: str) -> Node:
+def tree(phrases: Iterable[tuple[tuple[str, ...], Meaning]]) -> Node:
     root = Node()
-    for words, meaning in entries(*names):
+    for words, meaning in phrases:
         node = root
         for word in words:
             node = node.setdefault(word, Node())

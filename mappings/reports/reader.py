@@ -8,7 +8,7 @@ from mappings.reports.attributes import facts_of
 from mappings.reports.comparison import add_interval
 from mappings.reports.dates import dates_in
 from mappings.reports.documents import PICTURE
-from mappings.reports.exam import exam_facts_of, patient_facts_of
+from mappings.reports.exam import exam_facts_of, may_give_a_category, patient_facts_of
 from mappings.reports.gist import may_name_a_lesion
 from mappings.reports.groups import without_listed_groups
 from mappings.reports.language import is_english
@@ -18,7 +18,7 @@ from mappings.reports.mentions import mentions_of
 from mappings.reports.merging import consistent
 from mappings.reports.sections import PREAMBLE, Section, sections_of
 from mappings.reports.sentences import Cite, Sentence, sentences_of
-from mappings.reports.terms import terms_of
+from mappings.reports.terms import may_hold_a_lesion_or_size, terms_of
 from mappings.reports.titles import is_blind_to_lungs
 from scoring.facts import Facts, Source, unknown
 
@@ -43,17 +43,23 @@ class Reading(Struct, frozen=True):
     date: dt.date | None = None
 
 
-def read_report(text: str, source: Source) -> Reading:
-    """Every fact cites `source`, with its own sentence as the quote."""
+def read_report(text: str, source: Source, *, skim: bool = False) -> Reading:
+    """Every fact cites `source`, with its own sentence as the quote.
+
+    With `skim`, a report that plainly gives no nodule and no category is not read for other facts.
+    """
     if cause := _why_unreadable(text):
         return Reading(unread=cause, date=source.date)
     sections = sections_of(sentences_of(text))
     date = source.date or _exam_date(sections)
+    gap = "A page of the report is only a picture" if PICTURE in text else None
+    if skim and all(map(_is_plainly_clear, sections)):
+        return Reading(unread=gap, date=date)
 
     def cite(sentence: Sentence) -> Source:
         return Source(source.reference, source.version, date, " ".join(sentence.quote.split()))
 
-    sections = [section for section in sections if _parse(section)]
+    sections = [section for section in sections if _parse(section, section.sentences)]
     nodules = _nodules(sections, cite)
     if nodules is None:
         return Reading(unread=f"The report describes over {MOST_LESIONS} lesions", date=date)
@@ -62,7 +68,6 @@ def read_report(text: str, source: Source) -> Reading:
     comparison = _comparison(sections, cite) if nodules else None
     for facts in nodules:
         add_interval(facts, date, comparison)
-    gap = "A page of the report is only a picture" if PICTURE in text else None
     return Reading(
         nodules, exam_facts_of(sections, cite), patient_facts_of(sections, cite), gap, date
     )
@@ -76,16 +81,28 @@ def _why_unreadable(text: str) -> str | None:
     return None if is_english(text) else "The report is not in English"
 
 
-def _parse(section: Section) -> bool:
-    """Find each sentence's terms. False for another organ's section that has none to give."""
+def _is_plainly_clear(section: Section) -> bool:
+    """Only the sentences that `may_name_a_lesion` depends on are parsed."""
+    if section.kind in PREAMBLE:
+        return True
+    sentences = section.sentences
+    if any(map(may_give_a_category, sentences)):
+        return False
+    if not section.is_other_organ:
+        sentences = [it for it in sentences if may_hold_a_lesion_or_size(it.text)]
+    _parse(section, sentences)
+    return not may_name_a_lesion(section)
+
+
+def _parse(section: Section, sentences: list[Sentence]) -> bool:
+    """Find these sentences' terms, once. False for another organ's section that has none."""
     if section.kind in ("reference", "comparison", "date"):
         return True
-    is_needed = not section.is_other_organ
-    for sentence in section.sentences:
-        if terms := terms_of(sentence.text, in_other_organ=section.is_other_organ):
+    is_other = section.is_other_organ
+    for sentence in sentences:
+        if not sentence.terms and (terms := terms_of(sentence.text, in_other_organ=is_other)):
             sentence.terms, sentence.kinds = terms, {term.kind for term in terms}
-            is_needed = True
-    return is_needed
+    return not is_other or any(it.terms for it in sentences)
 
 
 def _nodules(sections: list[Section], cite: Cite) -> tuple[Facts, ...] | None:

@@ -21,17 +21,22 @@ class Term(Struct, gc=False):
 
 
 _TELLING_MEANINGS = {"lung", "lobe", "nodule", "nodules", "node", "adenopathy", "emphysema"}
-_PHRASES = dict(tree("lesions", "places", "signs", "grammar", "exam"))
+_ENTRIES = list(entries("lesions", "places", "signs", "grammar", "exam"))
+_PHRASES = dict(tree(_ENTRIES))
 _UNITS = frozenset(word for word, node in _PHRASES.items() if "unit" in dict(node.meanings))
 _TELLING = frozenset(
-    words[-1]
+    words[-1].encode()
     for words, (kind, value) in entries("lesions", "places")
     if words[-1] in ("lobe", "lobes")
     or (len(words) == 1 and not _TELLING_MEANINGS.isdisjoint((kind, value)))
 )
-_LETTERS_ONLY = str.maketrans(dict.fromkeys(string.punctuation + string.digits, " "))
+# Any word of each phrase would do. The longest is likely to be the rarest.
+_OF_A_LESION_OR_UNIT = frozenset(
+    max(words, key=len).encode() for words, (kind, _) in _ENTRIES if kind in ("lesion", "unit")
+)
+_LETTERS_ONLY = bytes(it if chr(it) in string.ascii_lowercase else ord(" ") for it in range(256))
 _PLAIN = frozenset(load("languages")["plain"].split())
-_WORD = re.compile(rf"[a-z]+|[,;:()\[\]<>≤≥=/?&\n]|{QUANTITY}")
+_WORD = re.compile(rf" ?+([a-z]++|[,;:()\[\]<>≤≥=/?&\n]|{QUANTITY})")
 # Numbers that only name something, and are dropped.
 _NO_UNIT = r"(?!\.\d|\s?[mc]m|\s?x)"
 _LABEL = re.compile(
@@ -72,12 +77,22 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(text)
 
 
+def _runs_of_letters(text: str) -> list[bytes]:
+    """Without a digit, these are the words of letters in `words_of`, found much faster."""
+    return text.lower().encode("ascii", "replace").translate(_LETTERS_ONLY).split()
+
+
+def may_hold_a_lesion_or_size(text: str) -> bool:
+    """If false, `terms_of` finds no term of either kind."""
+    return bool(_DIGIT.search(text)) or not _OF_A_LESION_OR_UNIT.isdisjoint(_runs_of_letters(text))
+
+
 def terms_of(text: str, *, in_other_organ: bool = False) -> list[Term]:
     """Take the longest phrase at each word. A wrapped line's end is a term only between phrases.
 
     Under another organ's heading, a sentence matters only if it names a nodule, the lung or a node.
     """
-    if in_other_organ and _TELLING.isdisjoint(text.lower().translate(_LETTERS_ONLY).split()):
+    if in_other_organ and _TELLING.isdisjoint(_runs_of_letters(text)):
         return []
     words = [*words_of(text), " "]  # so that every word has a next one
     terms: list[Term] = []

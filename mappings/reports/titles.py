@@ -10,8 +10,9 @@ _TITLE_WORDS = 12
 def is_blind_to_lungs(sections: list[Section]) -> bool:
     """True for a thyroid ultrasound or a brain MRI whose findings name no lung and no CT."""
     opening = next(it.heading or it.sentences[0].text for it in sections if it.sentences)
-    labelled = [it.text for one in sections if one.kind == "exam" for it in one.sentences]
-    named = [terms_of(it) for it in {opening, *labelled} if it.count(" ") < _TITLE_WORDS]
+    lines = {it.text: it.terms for one in sections if one.kind == "exam" for it in one.sentences}
+    lines[opening] = lines.get(opening) or terms_of(opening)
+    named = [terms for line, terms in lines.items() if line.count(" ") < _TITLE_WORDS]
     if not any(first(it, "exam", "lungless") and not first(it, "advice") for it in named):
         return False
     body = [it.terms for one in sections if one.kind not in PREAMBLE for it in one.sentences]

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.reports.accuracy import load
 from mappings.reports.phrases import entries
-from mappings.reports.reader import read_report
+from mappings.reports.reader import Reading, read_report
 from scoring.facts import Source
 from scoring.vocabulary import check, check_sizes
 from tests.mappings.reports.texts import HOSTILE, LABELLED, repeated
@@ -22,6 +22,10 @@ ODD = ["0 mm ", "999999 cm ", "0/0/0000 ", "31/2/2020 ", "٣ mm ", "\0", "|", "\
 
 def assert_sound(text):
     reading = read_report(text, SOURCE)
+    if (skimmed := read_report(text, SOURCE, skim=True)) != reading:
+        assert not reading.nodules, text
+        assert "reported_category" not in reading.exam_facts, text
+        assert skimmed == Reading(unread=reading.unread, date=reading.date), text
     for facts in (*reading.nodules, reading.exam_facts, reading.patient_facts):
         for name, fact in facts.items():
             assert all(source.quote for source in fact.sources), text
@@ -50,6 +54,21 @@ def test_damaged_reports(seed):
                 rng.choice((PIECES, PHRASES, ODD, [""]))
             )
         assert_sound("".join(pieces))
+
+
+def test_skimming_misses_no_way_of_naming_a_lesion():
+    for words, (kind, _) in entries("lesions"):
+        if kind == "lesion":
+            assert_sound(
+                f"Findings: The heart is normal. A discrete “{' '.join(words)}” in the RUL."
+            )
+
+
+def test_skimming_stops_at_a_clear_report_but_not_at_its_category():
+    text = "Findings: There is no nodule. There is emphysema."
+    assert read_report(text, SOURCE).patient_facts
+    assert not read_report(text, SOURCE, skim=True).patient_facts
+    assert read_report(f"{text} Lung-RADS 4A.", SOURCE, skim=True).exam_facts
 
 
 @pytest.mark.parametrize("unit", HOSTILE)
