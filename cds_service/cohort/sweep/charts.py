@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from cds_service.cohort.saving import save
 from cds_service.cohort.sweep.results import Results, failed, save_results
-from cds_service.cohort.sweep.sift import Wanted
 from cds_service.cohort.sweep.spool import Batch, lines_of, spool
 from mappings.fhir.heads import read_head
 from mappings.fhir.reader import Record
@@ -49,32 +48,28 @@ class Read(Struct, frozen=True):
     found: dict[str, list[bytes]] | None = None
 
 
-def screen(
-    leads: Path, charts: Path, folder: Path, reader: Reader, job: tuple[int, Batch]
-) -> Wanted:
-    """The patients whose leads show a nodule, or cannot all be read from the leads alone.
+def screen(leads: Path, charts: Path, folder: Path, reader: Reader, job: tuple[int, Batch]) -> None:
+    """Want the patients whose leads show a nodule, or cannot all be read from the leads alone.
 
     The readings of their reports go among the spools of `charts`, so that none is parsed twice.
     """
     number, batch = job
-    wanted, patients = Wanted(), lines_of(leads, batch)
+    patients = lines_of(leads, batch)
     try:
         suspects = list(_suspects(patients, reader))
     except Exception:  # the full read meets it again, and lists it
-        suspects = [(patient, {}, []) for patient in patients]
+        suspects = [(patient, {}, set()) for patient in patients]
     with spool(charts, -1 - number) as keep:
-        for patient, readings, missing in suspects:
-            wanted.patients.add(patient)
+        for patient, readings, _ in suspects:
             keep(patient, msgspec.json.encode(readings))
-            for reference in dict.fromkeys(missing):
-                wanted.references.setdefault(reference, []).append(patient)
-    return save(folder / f"{number}.json", wanted)
+    wants = [(owner, patient) for patient, _, missing in suspects for owner in (patient, *missing)]
+    save(folder / f"{number}.json", wants)
 
 
 def _suspects(
     patients: dict[str, list[bytes]], reader: Reader
-) -> Iterator[tuple[str, dict[str, Reading], list[str]]]:
-    """Each with their reports' readings, and `Type/id` of what their leads refer to.
+) -> Iterator[tuple[str, dict[str, Reading], set[str]]]:
+    """Each with the readings that hold a nodule, and `Type/id` of what their leads refer to.
 
     One step is taken for all before the next, which the processor's caches repay by about 8%.
     """
@@ -82,12 +77,20 @@ def _suspects(
         Record(patient, leads, as_of=reader.as_of, terminology=reader.terminology)
         for patient, leads in patients.items()
     ]
-    parsed = [{it.key: read_document(it) for it in record.documents()} for record in records]
-    for patient, record, readings in zip(patients, records, parsed, strict=True):
-        chart, missing = record.chart(readings=readings), record.missing_references()
+    skimmed = [
+        {it.key: read_document(it, skim=True) for it in record.documents()} for record in records
+    ]
+    for patient, record, readings in zip(patients, records, skimmed, strict=True):
+        whole = {key: it for key, it in readings.items() if it.nodules}
+        is_suspect = bool(whole) or _shows_something(record.chart(readings=readings))
+        missing = record.missing_references()
         missing += [key_of(url) for document in record.documents() for url in document.urls]
-        if chart.findings or chart.unread_reports or chart.problems or missing:
-            yield patient, readings, missing
+        if is_suspect or missing:
+            yield patient, whole, {it for it in missing if "/" in it}
+
+
+def _shows_something(chart: Chart) -> bool:
+    return bool(chart.findings or chart.unread_reports or chart.problems)
 
 
 def read_batch(spools: Path, reader: Reader, job: tuple[int, Batch]) -> list[Read]:

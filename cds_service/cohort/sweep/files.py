@@ -87,7 +87,7 @@ def lines_in(block: bytes) -> list[bytes]:
 
 @contextmanager
 def rereading(piece: Piece) -> Iterator[Callable[[int, int], bytes]]:
-    """A function that gives the line at an offset, and of a length. Offsets must rise."""
+    """A function that gives the line at an offset, and of a length. Offsets must not fall."""
     if not piece.zipped:
         with Path(piece.path).open("rb") as file:
             yield lambda offset, length: os.pread(file.fileno(), length, offset)

@@ -1,11 +1,13 @@
 """Brings each patient's lines together, in bounded memory however large the export."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import chain, groupby
+from math import ceil
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import duckdb
 
@@ -14,6 +16,9 @@ from cds_service.cohort.sweep.work import SweepError
 
 BATCH_PATIENTS = 500
 BATCH_BYTES = 32 * 2**20
+# The index is sorted a share at a time, so that a larger population takes no more memory.
+SHARE_BYTES = 4 * 2**20
+MAX_SHARES = 200  # each is an open file; larger shares spill to disk
 _SETTINGS = {
     "memory_limit": "256MB",
     "threads": "1",  # each thread holds buffers that cannot spill, and the cores are the workers'
@@ -21,8 +26,8 @@ _SETTINGS = {
 }
 _BY_PATIENT = r"""
     SELECT * FROM read_csv(
-        $files, auto_detect = false, header = false, delim = '\t', quote = '', escape = '',
-        force_not_null = ['patient'],
+        $share, auto_detect = false, header = false, delim = '\t', quote = '', escape = '',
+        force_not_null = ['patient'], hive_partitioning = false, buffer_size = 1048576,
         columns = {patient: 'VARCHAR', spool: 'INTEGER', start: 'BIGINT', length: 'INTEGER'}
     ) ORDER BY patient, spool, start
 """
@@ -45,14 +50,11 @@ def streamed(result: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
 
 def batches(folder: Path) -> Iterator[tuple[int, Batch]]:
     """The patients of a folder of spools, in numbered batches that are the same on every run."""
-    files = [str(it) for it in sorted(folder.glob("*.index")) if it.stat().st_size]
-    if not files:
-        return
     batch: Batch = []
     number = size = 0
     with database(folder) as connection:
-        rows = streamed(connection.execute(_BY_PATIENT, {"files": files}))
-        for patient, own in groupby(rows, key=itemgetter(0)):
+        shares = (connection.execute(_BY_PATIENT, {"share": str(it)}) for it in _share_out(folder))
+        for patient, own in groupby(chain.from_iterable(map(streamed, shares)), key=itemgetter(0)):
             places = [row[1:] for row in own]
             batch.append((patient, places))
             size += sum(map(itemgetter(2), places))
@@ -61,3 +63,17 @@ def batches(folder: Path) -> Iterator[tuple[int, Batch]]:
                 batch, number, size = [], number + 1, 0
     if batch:
         yield number, batch
+
+
+def _share_out(folder: Path) -> list[Path]:
+    """The rows of the spools' indexes, in files of which each patient is in only one."""
+    indexes = list(folder.glob("*.index"))
+    count = min(ceil(sum(it.stat().st_size for it in indexes) / SHARE_BYTES), MAX_SHARES)
+    shares = [folder / f"{number}.share" for number in range(count)]
+    with ExitStack() as stack:
+        files = [stack.enter_context(it.open("wb")) for it in shares]
+        for index in indexes:
+            with index.open("rb") as rows:
+                for row in rows:
+                    files[crc32(row.partition(b"\t")[0]) % count].write(row)
+    return shares

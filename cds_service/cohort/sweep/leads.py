@@ -6,6 +6,7 @@ A patient with no lead has no finding, whatever else the chart holds. In doubt, 
 import datetime as dt
 from collections.abc import Callable
 from functools import lru_cache, partial
+from operator import attrgetter
 
 import msgspec
 from msgspec import Raw, Struct
@@ -32,32 +33,43 @@ class _Context(Struct, gc=False):
 read_line = msgspec.json.Decoder(Line).decode
 _read_context = msgspec.json.Decoder(_Context | None).decode
 _read_concepts = msgspec.json.Decoder(Concepts).decode
+_contained = attrgetter("contained")
 
 
-def lead_filter(terminology: Terminology) -> Callable[[Line], bool]:
-    could_show = judge_of(terminology)
+def which_are_leads(kind: str, heads: list[Line], terminology: Terminology) -> list[bool]:
+    """Of resources of one type. Most lines of an export come this way, and call no Python code."""
+    judge = _judge_of(terminology)
+    if kind == "Observation":
+        marks = [
+            judge(
+                kind, bytes(it.code), bytes(value) if (value := it.value_codeable_concept) else b""
+            )
+            for it in heads
+        ]
+    elif kind == "Condition":
+        marks = [judge(kind, bytes(it.code)) for it in heads]
+    elif kind == "DiagnosticReport":
+        marks = [judge(kind, bytes(it.category)) for it in heads]
+    elif kind == "DocumentReference":
+        marks = [judge(kind, bytes(it.category), bytes(it.type), _events(it)) for it in heads]
+    else:  # a study shows no nodule, but says what a report is of
+        marks = [kind == "ImagingStudy"] * len(heads)
+    if any(map(_contained, heads)):
+        return [mark or bool(it.contained) for mark, it in zip(marks, heads, strict=True)]
+    return marks
 
-    def is_lead(head: Line) -> bool:
-        kind = head.resource_type
-        if head.contained:
-            return True
-        if kind == "Observation" or kind == "Condition":
-            value = head.value_codeable_concept
-            return could_show(kind, bytes(head.code), bytes(value) if value else b"")
-        if kind not in ("DiagnosticReport", "DocumentReference"):
-            return kind == "ImagingStudy"  # it shows none, but says what a report is of
-        try:
-            context = _read_context(head.context) if head.context else None
-        except DECODING_ERRORS:
-            return True
-        events = context.event if context else b""
-        return could_show(kind, bytes(head.category), bytes(head.type), bytes(events))
 
-    return is_lead
+def _events(head: Line) -> bytes:
+    """If its context is malformed, this is not JSON either."""
+    try:
+        context = _read_context(head.context) if head.context else None
+    except DECODING_ERRORS:
+        return b"?"
+    return bytes(context.event) if context else b""
 
 
 @lru_cache(maxsize=1)
-def judge_of(terminology: Terminology) -> Callable[..., bool]:
+def _judge_of(terminology: Terminology) -> Callable[..., bool]:
     """Says whether a resource type, with the JSON of its coded elements, could show a nodule."""
     return lru_cache(maxsize=50_000)(
         partial(_could_show, Index(None, (), dt.date.max, terminology))
@@ -66,8 +78,6 @@ def judge_of(terminology: Terminology) -> Callable[..., bool]:
 
 def _could_show(index: Index, kind: str, *elements: bytes) -> bool:
     """`index` is empty, and stands for the terminology."""
-    if kind in ("Procedure", "ServiceRequest"):
-        return False
     try:
         concepts: list[tuple[Concept, ...]] = [each(_read_concepts(it or b"{}")) for it in elements]
     except DECODING_ERRORS:
@@ -83,8 +93,8 @@ def _could_show(index: Index, kind: str, *elements: bytes) -> bool:
     if kind == "Condition":
         meanings = (meaning_of_disease(index, Condition(), it) for it in concepts[0])
         return any(it in (("nodule",), ("nodule?",)) for it in meanings)
-    categories, types, events = concepts
     if kind == "DiagnosticReport":
-        return meaning("report_categories", *categories) != LAB
+        return meaning("report_categories", *concepts[0]) != LAB
+    categories, types, events = concepts
     is_radiology = any(meaning("report_categories", it) in RADIOLOGY for it in types + categories)
     return is_radiology or bool(kind_of(index, [*types, *events]))

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from functools import partial
 from importlib.metadata import version
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,13 +18,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from cds_service.cohort.executor import Executor, Lost
-from cds_service.cohort.saving import load, save
+from cds_service.cohort.saving import load
 from cds_service.cohort.sweep import charts, sift
 from cds_service.cohort.sweep.charts import Read, Reader
 from cds_service.cohort.sweep.files import pieces_of
 from cds_service.cohort.sweep.grouping import batches
 from cds_service.cohort.sweep.results import Summary, Tally, Trouble
-from cds_service.cohort.sweep.sift import Sifted, Wanted
+from cds_service.cohort.sweep.sift import Sifted
+from cds_service.cohort.sweep.wanted import Want, save_wanted
 from cds_service.cohort.sweep.work import SweepError, clear
 from mappings.fhir.resources import TYPES
 from scoring.policy import Policy
@@ -72,14 +73,13 @@ class Sweep:
         self._sifted = list(_loaded(leads, Sifted))
         self._note_lacking()
 
-        wanted = self._root / "wanted.json"
+        wanted = self._root / "wanted.sqlite"
         if not wanted.exists():
-            save(wanted, self._screen(leads, known))
+            save_wanted(wanted, self._screen(leads, known))
         spools = self._folder("charts")
         pieces = [it for it in pieces if self._holds_charts(it[0])]
-        self._complete(
-            partial(sift.find_charts, leads, spools, wanted), pieces, spools, ".index", "Sifting"
-        )
+        find = partial(sift.find_charts, leads, spools, wanted)
+        self._complete(find, pieces, spools, ".index", "Sifting")
 
     def assess(self, policy: Policy) -> None:
         spools = self._folder("charts")
@@ -116,16 +116,11 @@ class Sweep:
         for tally in _loaded(self.results, Tally):
             yield from tally.troubles
 
-    def _screen(self, leads: Path, known: Collection[str]) -> Wanted:
+    def _screen(self, leads: Path, known: Collection[str]) -> Iterator[Want]:
         folder = self._folder("screened")
         screen = partial(charts.screen, leads, self._folder("charts"), folder, self._reader)
         self._complete(screen, batches(leads), folder, ".json", "Screening")
-        wanted = Wanted(set(known))
-        for batch in _loaded(folder, Wanted):
-            wanted.patients |= batch.patients
-            for reference, patients in batch.references.items():
-                wanted.references.setdefault(reference, []).extend(patients)
-        return wanted
+        return chain(((it, it) for it in known), chain.from_iterable(_loaded(folder, list[Want])))
 
     def _holds_charts(self, number: int) -> bool:
         sifted = self._sifted[number]

@@ -1,11 +1,10 @@
 """The two passes over an export, a piece at a time. Only the head of a line is decoded, once."""
 
 import re
-from collections import Counter
-from collections.abc import Callable
-from functools import lru_cache
-from itertools import accumulate, compress
+from itertools import accumulate, compress, groupby
+from operator import attrgetter
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -19,10 +18,11 @@ from cds_service.cohort.sweep.files import (
     rereading,
     stamp_of,
 )
-from cds_service.cohort.sweep.leads import Line, judge_of, lead_filter, read_line
-from cds_service.cohort.sweep.plain import PlainReader
+from cds_service.cohort.sweep.leads import Line, read_line, which_are_leads
 from cds_service.cohort.sweep.spool import Keep, spool
+from cds_service.cohort.sweep.wanted import takers
 from cds_service.cohort.sweep.work import SweepError
+from mappings.fhir.heads import Owner
 from mappings.fhir.resources import DECODING_ERRORS, TYPES, explain
 from mappings.terminology import Terminology
 
@@ -52,11 +52,11 @@ class Sifted(Struct):
             self.bad.append((number, cause))
 
 
-class Wanted(Struct):
-    """Whose charts to read, and who needs each `Type/id` that names no patient, as a Binary."""
+class _Unread(NamedTuple):
+    """Stands for the head of a line that has none."""
 
-    patients: set[str] = set()
-    references: dict[str, list[str]] = {}
+    error: Exception
+    resource_type: None = None
 
 
 class _Issue(Struct):
@@ -67,53 +67,70 @@ class _Outcome(Struct):
     issue: tuple[_Issue, ...] = ()
 
 
-def find_leads(folder: Path, terminology: Terminology, job: tuple[int, Piece]) -> Sifted:
+def find_leads(folder: Path, terminology: Terminology, job: tuple[int, Piece]) -> None:
     """The first pass: spool what could show a nodule, and note whose each line is and where."""
     number, piece = job
-    sifted, types, is_lead = Sifted(), Counter[str](), lead_filter(terminology)
-    plain = PlainReader(judge_of(terminology))
+    sifted = Sifted()
     with spool(folder, number) as keep, written(folder / f"{number}.owners") as file:
         file.write(_encode(stamp_of(piece)) + b"\n")
         try:
             for offset, data in blocks(piece):
                 lines = lines_in(data)
-                if block := plain.read(lines):
-                    owners = block.patients
-                    types[block.kind] += len(lines)
-                    for at in block.leads:
-                        _keep_lead(sifted, sifted.lines + at + 1, owners[at], lines[at], keep)
-                else:
-                    kinds, owners = _sift(lines, is_lead, sifted, keep)
-                    types.update(kinds)
+                owners = _sift(lines, terminology, sifted, keep)
                 file.write(_encode((offset, [*map(len, lines)], owners)) + b"\n")
                 sifted.lines += len(lines)
         except DamagedError as error:
             sifted.damage = str(error)
-    sifted.types = dict(types)
-    return save(folder / f"{number}.json", sifted)
+    save(folder / f"{number}.json", sifted)
 
 
-def _sift(
-    lines: list[bytes], is_lead: Callable[[Line], bool], sifted: Sifted, keep: Keep
-) -> tuple[list[str], list[str]]:
-    """The type of each resource, and for each line its patient, or else its `Type/id`."""
-    kinds: list[str] = []
+def _sift(lines: list[bytes], terminology: Terminology, sifted: Sifted, keep: Keep) -> list[str]:
+    """For each line its patient, or else its `Type/id`. A run of one type is taken together."""
     owners: list[str] = []
+    first = sifted.lines + 1
+    for kind, run in groupby(_heads_of(lines), attrgetter("resource_type")):
+        heads, start = list(run), len(owners)
+        if kind is None:
+            for at, bad in enumerate(heads, start):
+                owners.append(_refuse_line(sifted, first + at, lines[at], bad.error))
+            continue
+        sifted.types[kind] = sifted.types.get(kind, 0) + len(heads)
+        if kind not in TYPES:
+            owners += [""] * len(heads)
+            for at in range(start, len(owners)):
+                _note_other(sifted, first + at, lines[at], kind)
+            continue
+        owners += _owners_of(kind, heads)
+        for at, head in compress(
+            enumerate(heads, start), which_are_leads(kind, heads, terminology)
+        ):
+            _keep_lead(sifted, first + at, head.owner(), lines[at], keep)
+    return owners
+
+
+def _heads_of(lines: list[bytes]) -> list[Any]:
+    """A Line or an _Unread for each."""
+    heads: list[Line | _Unread] = []
     for line in lines:
         try:
-            head = read_line(line)
+            heads.append(read_line(line))
         except DECODING_ERRORS as error:
-            owners.append(_refuse_line(sifted, sifted.lines + len(owners) + 1, line, error))
-            continue
-        kinds.append(kind := head.resource_type)
-        if kind not in TYPES:
-            owners.append("")
-            _note_other(sifted, sifted.lines + len(owners), line, kind)
-            continue
-        owners.append((patient := head.owner()) or f"{kind}/{head.id}")
-        if is_lead(head):
-            _keep_lead(sifted, sifted.lines + len(owners), patient, line, keep)
-    return kinds, owners
+            heads.append(_Unread(error))
+    return heads
+
+
+def _owners_of(kind: str, heads: list[Line]) -> list[str]:
+    """Where each has a subject that is plainly `Patient/id`, there is no need to ask `owner`."""
+    ids = [
+        it.subject.reference.removeprefix("Patient/")
+        for it in heads
+        if type(it.subject) is Owner and not it.patient
+    ]
+    joined = "".join(ids)
+    is_plain = all(ids) and "/" not in joined and ":" not in joined and "#" not in joined
+    if is_plain and len(ids) == len(heads) and kind != "Patient":
+        return ids
+    return [it.owner() or f"{kind}/{it.id}" for it in heads]
 
 
 def _refuse_line(sifted: Sifted, number: int, line: bytes, error: Exception) -> str:
@@ -148,27 +165,19 @@ def _keep_lead(sifted: Sifted, number: int, patient: str | None, line: bytes, ke
         keep(patient, line)
 
 
-def find_charts(leads: Path, folder: Path, wanted_file: Path, job: tuple[int, Piece]) -> None:
+def find_charts(leads: Path, folder: Path, wanted: Path, job: tuple[int, Piece]) -> None:
     """The second pass: spool all that the wanted patients' charts hold, whatever its code."""
     number, piece = job
-    takers = _takers(wanted_file, wanted_file.stat().st_mtime_ns)
     with (
         spool(folder, number) as keep,
         (leads / f"{number}.owners").open("rb") as notes,
         rereading(piece) as read,
+        takers(wanted) as takers_of,
     ):
         if next(notes) != _encode(stamp_of(piece)) + b"\n":
             raise SweepError(f"{piece.path} has changed during the sweep")
         # The notes end before any damage, which the first pass has reported.
         for offset, lengths, owners in map(msgspec.json.decode, notes):
-            places = zip(owners, accumulate(lengths, initial=offset), lengths, strict=False)
-            for owner, start, length in compress(places, map(takers.get, owners)):
-                line = read(start, length)
-                for patient in takers[owner]:
-                    keep(patient, line)
-
-
-@lru_cache(maxsize=1)
-def _takers(path: Path, _version: int) -> dict[str, list[str]]:
-    wanted = msgspec.json.decode(path.read_bytes(), type=Wanted)
-    return wanted.references | {patient: [patient] for patient in wanted.patients}
+            starts = list(accumulate(lengths, initial=offset))
+            for at, patient in takers_of(owners):
+                keep(patient, read(starts[at], lengths[at]))

@@ -1,14 +1,15 @@
 """Lines put aside for their patients. An index says where they lie, and only that is sorted."""
 
-import io
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 from cds_service.cohort.saving import written
+from cds_service.cohort.sweep.files import lines_in
 
 # Lines wait in memory, so that those of one patient lie together and take one row of the index.
 HELD_BYTES = 16 * 2**20
@@ -46,11 +47,17 @@ def spool(folder: Path, number: int) -> Iterator[Keep]:
 
 
 def lines_of(folder: Path, batch: Batch) -> dict[str, list[bytes]]:
-    """Each patient's lines. A spool is opened once, and read forwards."""
+    """Each patient's lines. A spool is opened once, and read forwards.
+
+    In a large export nearly every place is in another spool, so opening one must cost little.
+    """
     found: dict[str, list[bytes]] = {patient: [] for patient, _ in batch}
     wanted = sorted((*place, patient) for patient, places in batch for place in places)
-    for number, places in groupby(wanted, key=lambda it: it[0]):
-        with (folder / f"{number}.lines").open("rb", buffering=0) as file:
+    for number, places in groupby(wanted, key=itemgetter(0)):
+        file = os.open(f"{folder}/{number}.lines", os.O_RDONLY)
+        try:
             for _, offset, length, patient in places:
-                found[patient] += io.BytesIO(os.pread(file.fileno(), length, offset))
+                found[patient] += lines_in(os.pread(file, length, offset))
+        finally:
+            os.close(file)
     return found

@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 from cds_service.cohort.executor import Executor
-from cds_service.cohort.sweep import files
+from cds_service.cohort.sweep import files, grouping, wanted
 from cds_service.cohort.sweep.charts import Reader
 from cds_service.cohort.sweep.run import Export, Sweep
 from cds_service.config import site_from
@@ -160,7 +160,9 @@ def any_resource(rng, patient, number, others):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_filter_never_changes_a_result(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(files, "BLOCK_BYTES", 1000 * seed + 1)  # so that some blocks are plain
+    monkeypatch.setattr(files, "BLOCK_BYTES", 1000 * seed + 1)
+    monkeypatch.setattr(grouping, "SHARE_BYTES", 1000 * 10**seed)
+    monkeypatch.setattr(wanted, "SIEVE_BYTES", 1000)  # so that it lets others through
     rng, patients = random.Random(seed), {}
     for name in map("p{}".format, range(1200)):
         chart = patients[name] = [charts.patient(name)]
