@@ -4,7 +4,6 @@ Epic allows one export a day, and one can take days. So each step is noted on di
 next, and the server is never asked twice.
 """
 
-import asyncio
 import datetime as dt
 import hashlib
 import signal
@@ -23,7 +22,7 @@ from cds_service.cohort.saving import load, save, written
 from cds_service.cohort.sweep.manifest import File, GoneError, Manifest, asked_wait, manifest_at
 from cds_service.cohort.sweep.requests import Requests, UnsentError, resolved
 from cds_service.cohort.sweep.run import Export
-from cds_service.cohort.sweep.server import Connection, pause, retried
+from cds_service.cohort.sweep.server import Connection, pause, retried, together
 from cds_service.cohort.sweep.work import SweepError, clear
 from cds_service.ehr.client import FHIR_JSON
 from cds_service.ehr.errors import EhrError, FatalError, error_for
@@ -173,12 +172,7 @@ class _Job:
                 bar.update()
 
         with tqdm(desc="Downloading", total=len(todo), disable=None, leave=False) as bar:
-            try:
-                async with asyncio.TaskGroup() as tasks:
-                    for _ in range(self._connection.site.bulk.connections):
-                        tasks.create_task(take(bar))
-            except ExceptionGroup as errors:
-                raise errors.exceptions[0] from None
+            await together(take(bar) for _ in range(self._connection.site.bulk.connections))
         return [path.name for path in paths]
 
     async def _fetch(self, url: str, with_token: bool, path: Path) -> None:

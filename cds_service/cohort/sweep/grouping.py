@@ -14,10 +14,10 @@ import duckdb
 from cds_service.cohort.sweep.spool import Batch
 from cds_service.cohort.sweep.work import SweepError
 
-BATCH_PATIENTS = 500
+BATCH_PATIENTS = 200
 BATCH_BYTES = 32 * 2**20
 # The index is sorted a share at a time, so that a larger population takes no more memory.
-SHARE_BYTES = 4 * 2**20
+SHARE_BYTES = 2 * 2**20
 MAX_SHARES = 200  # each is an open file; larger shares spill to disk
 _SETTINGS = {
     "memory_limit": "256MB",

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 from tqdm import tqdm
 
+from cds_service.cohort.sweep.outcome import issues_in
 from cds_service.cohort.sweep.requests import Requests, resolved
 from cds_service.cohort.sweep.server import pause, retried
 from cds_service.cohort.sweep.work import SweepError
@@ -47,14 +48,6 @@ class Manifest(Struct, rename="camel"):
             raise ValueError("it has no transactionTime")
 
 
-class _Issue(Struct):
-    code: str = ""
-
-
-class _Outcome(Struct):
-    issue: list[_Issue] = []
-
-
 async def manifest_at(requests: Requests, url: str) -> list[Manifest]:
     """Its pages, once the server is done. Raises EhrError and GoneError."""
     pages: list[Manifest] = []
@@ -85,7 +78,8 @@ async def _poll(requests: Requests, url: str) -> httpx.Response:
     status = reply.status_code
     if status in (200, 202, 429):
         return reply
-    error, codes = error_for(status, reply.headers.get("Retry-After")), _codes(reply.content)
+    error = error_for(status, reply.headers.get("Retry-After"))
+    codes = {it.code for it in issues_in(reply.content) if it.code}
     # A gateway's page, or a token that was refused, says nothing of the export.
     if status in (404, 410) or (codes and codes.isdisjoint(TRANSIENT) and status > 403):
         raise GoneError(f"the export failed or has expired ({error}); the next run asks anew")
@@ -96,10 +90,3 @@ def asked_wait(reply: httpx.Response) -> float | None:
     """Retry-After means the same on a 202 as on a 429."""
     error = error_for(429, reply.headers.get("Retry-After"))
     return error.retry_after if isinstance(error, TemporaryError) else None
-
-
-def _codes(body: bytes) -> set[str]:
-    try:
-        return {it.code for it in msgspec.json.decode(body, type=_Outcome).issue}
-    except DECODING_ERRORS:
-        return set()

@@ -23,6 +23,7 @@ from cds_service.cohort.sweep import charts, sift
 from cds_service.cohort.sweep.charts import Read, Reader
 from cds_service.cohort.sweep.files import pieces_of
 from cds_service.cohort.sweep.grouping import batches
+from cds_service.cohort.sweep.outcome import HARMLESS
 from cds_service.cohort.sweep.results import Summary, Tally, Trouble
 from cds_service.cohort.sweep.sift import Sifted
 from cds_service.cohort.sweep.wanted import Want, save_wanted
@@ -141,7 +142,7 @@ class Sweep:
             known.update(sifted.types or (() if sifted.refused else named))
             if sifted.damage:
                 damaged.update(named.union(sifted.types) or TYPES)
-        if not severities <= {"information", "warning"}:
+        if not severities <= HARMLESS:
             damaged = set(TYPES)  # an error need not say what it left out
         types = {key: search.resource_type for key, search in self._reader.searches.items()}
         lacking = {key: kind for key, kind in types.items() if kind not in known - damaged}

@@ -1,7 +1,7 @@
 """A site's FHIR server as a sweep uses it: with our own token, and in no hurry."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from typing import TypeVar
 
 from cds_service.auth.backend import BackendTokens
@@ -27,6 +27,16 @@ async def retried(attempt: Callable[[], Awaitable[T]]) -> T:
         except TemporaryError as error:
             await pause(error.retry_after, seconds)
     return await attempt()
+
+
+async def together(jobs: Iterable[Coroutine[object, object, None]]) -> None:
+    """The first to fail stops the others, and its error is raised as it is."""
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            for job in jobs:
+                tasks.create_task(job)
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
 
 
 async def pause(asked: float | None, otherwise: float) -> None:

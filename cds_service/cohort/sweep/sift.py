@@ -19,6 +19,7 @@ from cds_service.cohort.sweep.files import (
     stamp_of,
 )
 from cds_service.cohort.sweep.leads import Line, read_line, which_are_leads
+from cds_service.cohort.sweep.outcome import HARMLESS, issues_in
 from cds_service.cohort.sweep.spool import Keep, spool
 from cds_service.cohort.sweep.wanted import takers
 from cds_service.cohort.sweep.work import SweepError
@@ -57,14 +58,6 @@ class _Unread(NamedTuple):
 
     error: Exception
     resource_type: None = None
-
-
-class _Issue(Struct):
-    severity: str = "error"
-
-
-class _Outcome(Struct):
-    issue: tuple[_Issue, ...] = ()
 
 
 def find_leads(folder: Path, terminology: Terminology, job: tuple[int, Piece]) -> None:
@@ -110,13 +103,12 @@ def _sift(lines: list[bytes], terminology: Terminology, sifted: Sifted, keep: Ke
 
 def _heads_of(lines: list[bytes]) -> list[Any]:
     """A Line or an _Unread for each."""
-    heads: list[Line | _Unread] = []
-    for line in lines:
-        try:
-            heads.append(read_line(line))
-        except DECODING_ERRORS as error:
-            heads.append(_Unread(error))
-    return heads
+    try:
+        return list(map(read_line, lines))
+    except DECODING_ERRORS as error:
+        if len(lines) == 1:
+            return [_Unread(error)]
+    return [head for line in lines for head in _heads_of([line])]
 
 
 def _owners_of(kind: str, heads: list[Line]) -> list[str]:
@@ -147,12 +139,9 @@ def _note_other(sifted: Sifted, number: int, line: bytes, kind: str) -> None:
     if kind == "Bundle":
         sifted.refuse(number, "is a Bundle, and a bulk export has one resource a line")
     elif kind == "OperationOutcome":
-        try:
-            severities = {it.severity for it in msgspec.json.decode(line, type=_Outcome).issue}
-        except DECODING_ERRORS:
-            severities = {"error"}
+        severities = {it.severity for it in issues_in(line)}
         sifted.severities |= severities
-        if not severities <= {"information", "warning"}:
+        if not severities <= HARMLESS:
             sifted.refuse(number, "is the server's report of an error in the export")
 
 

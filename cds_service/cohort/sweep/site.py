@@ -17,7 +17,7 @@ from cds_service.cohort.sweep.export import export
 from cds_service.cohort.sweep.recording import Swept
 from cds_service.cohort.sweep.results import Results, Trouble, failed, save_results
 from cds_service.cohort.sweep.run import Export, Sweep
-from cds_service.cohort.sweep.server import Connection
+from cds_service.cohort.sweep.server import Connection, together
 from cds_service.cohort.sweep.work import SweepError
 from cds_service.config import ConfigError, Site, load_settings
 from cds_service.ehr.gather import Gatherer
@@ -115,12 +115,7 @@ class _Patients:
 
     async def take(self, reads: list[Read]) -> Results:
         results = Results()
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                for read in reads:
-                    tasks.create_task(self._take(read, results))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        await together(self._take(read, results) for read in reads)
         results.troubles.sort(key=lambda it: it.patient)
         return results
 

@@ -235,3 +235,25 @@ def test_what_cannot_be_swept_is_refused_with_its_cause(tmp_path):
     for cause, swept in refusals.items():
         assert (swept.status, cause in swept.said) == (2, True), swept.said
     assert sorted(it.name for it in tmp_path.iterdir()) == ["export", "junk", "other"]
+
+
+def test_a_subject_is_found_however_it_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "BLOCK_BYTES", 1)  # so that no line's form hides another's
+    forms = ("Patient/{}", "https://ehr.example/Patient/{}/_history/2", "urn:uuid:{}", "{}")
+    resources = [
+        it | {"subject": {"reference": form.format(f"p{number}")}} if "subject" in it else it
+        for number, form in enumerate(forms)
+        for it in named(f"p{number}", MEDIUM)
+    ]
+    rows = sweep(tmp_path, write_export(tmp_path / "export", resources)).rows
+    assert [it["patient"] for it in rows] == ["p0", "p1", "p2", "p3"]
+    assert len({it["probability"] for it in rows}) == 1
+
+
+def test_a_binary_reaches_each_chart_that_cites_it_whatever_the_work_folders_name(tmp_path):
+    study, report = dictated(-10, "FINDINGS: A 12 mm solid nodule in the right upper lobe.")
+    binary = report["presentedForm"][0] | {"resourceType": "Binary", "id": "b1"}
+    chart = [*smoker(), study, report | {"presentedForm": [{"url": "Binary/b1"}]}]
+    folder = write_export(tmp_path / "export", [*named("a", chart), *named("b", chart), binary])
+    swept = sweep(tmp_path, folder, "--work", tmp_path / "100% [wörk] #1? a=b")
+    assert (swept.status, [it["patient"] for it in swept.rows]) == (0, ["a", "b"])
