@@ -34,6 +34,8 @@ def latest_day(now: dt.datetime) -> dt.date:
 
 
 def timed_care(care: Care, site: Site, now: dt.datetime) -> Care:
+    if not care.orders:
+        return care
     return replace(care, orders=tuple(timed(it, site, now.date()) for it in care.orders))
 
 

@@ -32,11 +32,15 @@ class Case(dict[str, Any]):
         if name in self.facts:
             raise UnknownFactError(name)
 
-    def adding(self, facts: Facts) -> "Case":
-        """With more facts, under new names."""
-        case = Case.of(facts)
-        case.update(self)
+    def given(self, facts: Facts) -> "Case":
+        """With these facts added, or in place of its own."""
+        case = Case(self)
         case.facts = self.facts | facts
+        for name, fact in facts.items():
+            if fact.value is None:
+                case.pop(name, None)
+            else:
+                case[name] = fact.value
         return case
 
     def supposing(self, name: str, value: Value) -> "Case":

@@ -133,8 +133,9 @@ def _closure(
     nodule: NoduleAssessment, nodules: Sequence[NoduleAssessment], care: Care
 ) -> str | None:
     facts = nodule.patient_facts | nodule.facts
-    if any(value_of(facts, name) for name in ("closed", "deceased", "resolved", "lung_metastases")):
-        return nodule.recommendation.rule
+    for name in ("closed", "deceased", "resolved", "lung_metastases"):
+        if value_of(facts, name):
+            return nodule.recommendation.rule
     # A nodule that a scan describes after a resection was not the one taken out.
     for event in _since(nodule.scanned, care.events, ("resection",)):
         if _concerns(nodule, nodules, event.source.date, event.lobes):

@@ -1,6 +1,7 @@
 """The words for steps and probabilities, shared by cards, pages and reports."""
 
 import math
+from functools import lru_cache
 
 from scoring.assessment import NoduleAssessment, Score
 from scoring.care import day_in_words
@@ -141,6 +142,7 @@ def topics(unread: tuple[str, ...]) -> str:
     return ", ".join(_TOPICS[topic] for topic in unread)
 
 
+@lru_cache(maxsize=1024)  # Most terms add a constant, or nothing.
 def log_odds(low: float, high: float) -> str:
     low, high = low + 0.0, high + 0.0  # no "-0.00"
     return f"{low:+.2f}" if low == high else f"{low:+.2f} to {high:+.2f}"

@@ -10,7 +10,6 @@ import logging
 import time
 from collections.abc import Iterable, Mapping
 from itertools import chain
-from operator import attrgetter
 
 from msgspec import Raw, Struct
 from msgspec.structs import replace
@@ -20,9 +19,9 @@ from cds_service.ehr.client import Ehr
 from cds_service.ehr.errors import EhrError
 from cds_service.ehr.reports import GONE, Parsed, Reports, inline_size, key_of
 from cds_service.serving.admission import shed
-from mappings.fhir.bundle import Bundle, Page, read_page
+from mappings.fhir.bundle import EMPTY, Bundle, Page, read_page
 from mappings.fhir.documents import Document
-from mappings.fhir.heads import Head, head_of
+from mappings.fhir.heads import TYPE_OF, Head, head_of
 from mappings.fhir.reader import Record
 from mappings.fhir.searches import Search
 from scoring.care import Care
@@ -36,7 +35,6 @@ MAX_REFERENCES = 100
 MAX_INLINE_CHARS = 16_000  # of reports that one call parses on the event loop
 # A problem list can be the only place that names a nodule.
 NODULE_TOPICS: frozenset[Topic] = frozenset({"findings", "conditions"})
-_TYPE_OF = attrgetter("resource_type")
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +69,7 @@ class _Found:
         self.asked = False
 
     def _fits(self) -> bool:
-        return self.search.resource_type in map(_TYPE_OF, self.heads)
+        return self.search.resource_type in map(TYPE_OF, self.heads)
 
     def is_mixed(self, patient_id: str) -> bool:
         return any(head.owner() not in (None, patient_id) for head in self.heads)
@@ -96,7 +94,9 @@ class Rounds:
         self._has_nodule = known_nodule
         self.has_all = False
         self._found = {
-            key: _Found(search, read_page(prefetch.get(key))) for key, search in searches.items()
+            key: _Found(search, page)
+            for key, search in searches.items()
+            if (page := read_page(prefetch.get(key))) is not EMPTY
         }
         self._others: list[Head] = []
         if not prefetch.keys() <= searches.keys():
@@ -113,10 +113,10 @@ class Rounds:
     def _take_strays(self, values: list[Bundle | Raw]) -> None:
         """Unlike a search's results, the Patient is whole under whatever key it came."""
         self._others += [it for value in values for it in read_page(value).heads]
-        own = self._found["patient"]
-        for it in () if own.complete else self._others:
-            if (it.resource_type, it.id) == ("Patient", self._patient_id):
-                self._found["patient"] = _Found(own.search, Page("read", (it,)))
+        if (own := self._found.get("patient")) and not own.complete:
+            for it in self._others:
+                if (it.resource_type, it.id) == ("Patient", self._patient_id):
+                    self._found["patient"] = _Found(own.search, Page("read", (it,)))
 
     def read(self) -> Gathered:
         """The chart as far as it has arrived."""

@@ -1,16 +1,19 @@
 """The part of a card that lets a clinician check it: models, inputs, sources and contributions."""
 
+from functools import lru_cache
+
 from cds_service.hooks.markdown import plain, table
 from scoring import wording
-from scoring.assessment import Contribution, NoduleAssessment
+from scoring.assessment import About, NoduleAssessment
 from scoring.care import day_in_words
-from scoring.facts import Fact
+from scoring.facts import Fact, Source
 from scoring.models import about
 from scoring.models.imaging import UNFITTED
 from scoring.vocabulary import MASK_SIZE, SPECS
 
 MAX_QUOTE_CHARS = 400
 MAX_SOURCES = 2  # of one input: a change of size has two
+_UNSOURCED = {"assumed": "assumed", "unknown": "not recorded", "recorded": "derived"}
 # What guidelines act on beside the models' inputs. Shown where the record has them.
 _ALSO_SHOWN = (
     "long_axis_mm", "short_axis_mm", "volume_mm3", "solid_part_mm", "composition", "lobe",
@@ -42,20 +45,23 @@ def models(nodule: NoduleAssessment) -> list[str]:
         score = nodule.scores[name]
         model = about(name, score)
         role = " (headline)" if name == nodule.headline else ""
-        steps = "; ".join(f"above {limit:.0%}, {step}" for limit, step in model.thresholds)
-        said = (steps and f"Its paper: {steps}", *score.caveats, f"Derived on: {model.population}")
-        text = ". ".join(filter(None, said))
+        text = _small_print(model, score.caveats)
         text = plain(text) if score.about else text  # it holds the site's own words
         lines.append(f"- **{model.name} {plain(wording.risk(score))}**{role}. {text}")
     # A site would wonder where its own model is, once the scan has been measured.
-    lines += [
-        f"- {score.about.name}: not scored. {plain(score.reason)}."
-        for name, score in nodule.scores.items()
-        if score.about and score.reason and name in UNFITTED and MASK_SIZE in nodule.facts
-    ]
+    for name, score in nodule.scores.items() if MASK_SIZE in nodule.facts else ():
+        if score.about and score.reason and name in UNFITTED:
+            lines.append(f"- {score.about.name}: not scored. {plain(score.reason)}.")
     if nodule.headline is None:
         lines.append(f"- No headline risk. Brock: {nodule.scores['brock'].reason}.")
     return ["\n".join(lines)]
+
+
+@lru_cache(maxsize=256)
+def _small_print(model: About, caveats: tuple[str, ...]) -> str:
+    steps = "; ".join(f"above {limit:.0%}, {step}" for limit, step in model.thresholds)
+    said = (steps and f"Its paper: {steps}", *caveats, f"Derived on: {model.population}")
+    return ". ".join(filter(None, said))
 
 
 def inputs(nodule: NoduleAssessment) -> list[str]:
@@ -69,28 +75,23 @@ def inputs(nodule: NoduleAssessment) -> list[str]:
         header.append(about(model, score).name)
         columns.append({})
         for it in score.contributions:
-            columns[-1][_row_of(it)] = wording.log_odds(it.low, it.high)
+            # A term of several inputs, such as Herder's Mayo probability, has a row of its own.
+            row = it.inputs[0] if len(it.inputs) == 1 else it.label
+            columns[-1][row] = wording.log_odds(it.low, it.high)
             names += it.inputs
     names += [name for name in _ALSO_SHOWN if name in facts and facts[name].state == "recorded"]
-    records: dict[str, int] = {}
-    rows = [
-        (name, [SPECS[name].label, _value(name, facts[name]), _origin(facts[name], records)])
+    citations = _Citations()
+    rows = {
+        name: [SPECS[name].label, _value(name, facts[name]), citations.origin(facts[name])]
         for name in dict.fromkeys(names)
         if name in facts
-    ]
-    rows += [(it, [it, "", ""]) for column in columns for it in column if it not in SPECS]
-    for name, cells in rows:
+    }
+    rows |= {it: [it, "", ""] for column in columns for it in column if it not in SPECS}
+    for name, cells in rows.items():
         for column in columns:
             cells.append(column.get(name, ""))
     legend = ["The last columns give what each input adds to a model's log-odds."] * bool(columns)
-    listed = "; ".join([f"({number}) {plain(reference)}" for reference, number in records.items()])
-    body = table(header, [cells for _, cells in rows])
-    return [body, *legend, *[f"Records: {listed}."] * bool(records)]
-
-
-def _row_of(contribution: Contribution) -> str:
-    """A term of several inputs, such as Herder's Mayo probability, has a row of its own."""
-    return contribution.inputs[0] if len(contribution.inputs) == 1 else contribution.label
+    return [table(header, [*rows.values()]), *legend, *citations.listed()]
 
 
 def _value(name: str, fact: Fact) -> str:
@@ -98,13 +99,23 @@ def _value(name: str, fact: Fact) -> str:
     return f"**{text}**" if fact.state == "unknown" else text
 
 
-def _origin(fact: Fact, records: dict[str, int]) -> str:
-    """Adds its sources to `records`, which numbers them: an id is too long for a cell."""
-    if not fact.sources:
-        return {"assumed": "assumed", "unknown": "not recorded"}.get(fact.state, "derived")
-    cited = []
-    for source in fact.sources[-MAX_SOURCES:]:
-        number = records.setdefault(source.reference, len(records) + 1)
-        cited.append(f"{plain(wording.source_name(source))} ({number})")
-    where = "; ".join(dict.fromkeys(cited))
-    return f"assumed from {where}" if fact.state == "assumed" else where
+class _Citations(dict[Source, str]):
+    """Numbers the records as they are cited, since an id is too long for a cell."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+
+    def __missing__(self, source: Source) -> str:
+        number = self._numbers.setdefault(source.reference, len(self._numbers) + 1)
+        self[source] = f"{plain(wording.source_name(source))} ({number})"
+        return self[source]
+
+    def origin(self, fact: Fact) -> str:
+        if not fact.sources:
+            return _UNSOURCED[fact.state]
+        where = "; ".join(dict.fromkeys(map(self.__getitem__, fact.sources[-MAX_SOURCES:])))
+        return f"assumed from {where}" if fact.state == "assumed" else where
+
+    def listed(self) -> list[str]:
+        records = [f"({number}) {plain(reference)}" for reference, number in self._numbers.items()]
+        return [f"Records: {'; '.join(records)}."] if records else []

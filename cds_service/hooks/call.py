@@ -2,6 +2,7 @@
 
 import datetime as dt
 import time
+from functools import partial
 
 from msgspec import Raw, Struct
 
@@ -79,9 +80,11 @@ async def answer(
     if may_show and not ordering and (read.chart.findings or read.chart.unread or known_nodule):
         may_show = await has_chosen_role(context.user, site, ehr, deadline - RESERVE_SECONDS)
     care = timed_care(read.care, site, now)
-    drafts = [timed(it, site, now.date()) for it in map(read.record.order, raw_drafts) if it]
-    if len(drafts) < len(raw_drafts):
-        raise RefusalError(400, "context.draftOrders: holds another patient's order")
+    drafts = []
+    for draft in map(read.record.order, raw_drafts):
+        if draft is None:
+            raise RefusalError(400, "context.draftOrders: holds another patient's order")
+        drafts.append(timed(draft, site, now.date()))
 
     call = _Call(
         request,
@@ -103,7 +106,7 @@ async def answer(
     outcome = await runtime.ledger.for_patient(
         site.id,
         context.patient_id,
-        lambda book: _record(call, book),
+        partial(_record, call),
         timeout=seconds,
     )
     if outcome is None:

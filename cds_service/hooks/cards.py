@@ -1,6 +1,8 @@
 """A card to be grasped in five seconds: nodule, risk, step and date. The basis comes below."""
 
 import uuid
+from itertools import islice
+from operator import attrgetter
 
 from cds_service.config import Site
 from cds_service.hooks import basis, reasons
@@ -111,10 +113,10 @@ def _detail(alert: Alert, encounter: Encounter, caveats: tuple[str, ...]) -> lis
     parts.append(_step_and_rule(status))
     parts += basis.quotes(nodule)
     if cautions := _cautions(status, encounter, caveats):
-        parts.append("\n".join(f"- {line}" for line in cautions))
+        parts.append("- " + "\n- ".join(cautions))
     parts += basis.models(nodule) + basis.inputs(nodule)
-    others = [it for it in encounter.assessment.nodules if it.id != nodule.id]
-    if others:
+    if len(encounter.assessment.nodules) > 1:
+        others = [it for it in encounter.assessment.nodules if it.id != nodule.id]
         listed = [_in_brief(it) for it in others[:MAX_LISTED]]
         more = f"; and {len(others) - MAX_LISTED} more" if len(others) > MAX_LISTED else ""
         parts.append(f"Also seen: {'; '.join(listed)}{more}.")
@@ -155,7 +157,8 @@ def _cautions(status: Status, encounter: Encounter, caveats: tuple[str, ...]) ->
         lines.append(f"**{nodule.question.text}** The answer could change the step.")
     if advice.alternatives:
         lines.append(f"What is unknown also allows: {'; '.join(advice.alternatives)}.")
-    lines += [f"{plain(note)}." for note in advice.notes]
+    for note in advice.notes:
+        lines.append(f"{plain(note)}.")
     if status.state == "overdue" and status.order:
         lines.append(f"It was ordered on {day_in_words(status.order.source.date)}, but not done.")
     if not encounter.care.complete:
@@ -165,8 +168,6 @@ def _cautions(status: Status, encounter: Encounter, caveats: tuple[str, ...]) ->
     for report in assessment.unread_reports[:MAX_LISTED]:
         cause = plain(report.quote or "cause unknown")
         lines.append(f"The report of {day_in_words(report.date)} could not be read ({cause}).")
-    refused = [it for it in assessment.problems if it.refused]
-    lines += [
-        f"Not used: {plain(it.reference)}, {plain(it.message)}." for it in refused[:MAX_LISTED]
-    ]
+    for it in islice(filter(attrgetter("refused"), assessment.problems), MAX_LISTED):
+        lines.append(f"Not used: {plain(it.reference)}, {plain(it.message)}.")
     return lines

@@ -20,8 +20,7 @@ def suggestions(
     """Each has one action, which is all that Epic shows."""
     status, challenge = alert.status, alert.challenge
     actions = status.actions if status.state in ("needs-order", "overdue") else ()
-    orders = (_place(action, status, encounter, site, context) for action in actions)
-    placed = [order for order in orders if order]
+    placed = [it for action in actions if (it := _place(action, status, encounter, site, context))]
     if challenge is None:
         return tuple(placed)
     has_id = challenge.draft.source.reference.partition("/")[2]

@@ -138,32 +138,28 @@ class Book:
 
         `encounter` is the id of the visit under which a note is filed.
         """
-        if not assessment.nodules and not self.chain.entries(Assessed):
-            return {}
-        stored = {it.id: it for it in self.chain.all(Assessed)}
-        latest = {it.nodule: it for it in stored.values() if it.complete}
-        retired = {it.assessment for it in self.chain.all(Retirement)}
-        live = {nodule: it for nodule, it in latest.items() if it.id not in retired}
-
-        current = {
-            it.id: self._identify(it, policy, assessment.complete, latest.get(it.id), retired)
-            for it in assessment.nodules
-        }
-        ids = {nodule: it.id for nodule, it in current.items()}
-        new = [it for it in current.values() if it.id not in stored]
-        ended = [it for it in live.values() if assessment.complete and it.id != ids.get(it.nodule)]
+        stored, latest, retired = self._history()
+        complete = assessment.complete
+        current, ids, new = {}, {}, []
+        for nodule in assessment.nodules:
+            assessed = self._identify(nodule, policy, complete, latest.get(nodule.id), retired)
+            current[nodule.id], ids[nodule.id] = assessed, assessed.id
+            if assessed.id not in stored:
+                new.append(assessed)
+        standing = {*ids.values(), *retired}
+        ended = [it for it in latest.values() if complete and it.id not in standing]
         if new or ended:
             versions = (terminology_version, _SOFTWARE_VERSION, _GUIDELINE_VERSIONS)
-            digests = keep_model_files(self.chain.cursor, policy.models)
+            digests = keep_model_files(self.chain.cursor, policy.models) if policy.models else ()
             bare = replace(policy, models=())
             body = EvaluationBody(chart, tuple(corrections), bare, assessment, *versions, digests)
-            self.chain.append(Evaluation(ids, assessment.complete), now, body=body)
+            self.chain.append(Evaluation(ids, complete), now, body=body)
         for assessed in new:
             it = self.chain.append(assessed, now, key=assessed.id)
             self._risks += [(it.site, it.at, it.chain, it.seq, *risk) for risk in assessed.risks]
         for assessed in ended:
             self._retire(assessed, current.get(assessed.nodule), now)
-        if assessment.complete and write_back != "off":
+        if complete and write_back != "off":
             for nodule in assessment.nodules:
                 self._queue(Queued(ids[nodule.id], write_back, nodule.shown, encounter), now)
         return ids
@@ -190,6 +186,16 @@ class Book:
                     for nodule, urgency in it.urgencies.items()
                 )
         return ()
+
+    def _history(self) -> tuple[set[str], dict[str, Assessed], set[str]]:
+        """The ids that are stored, each nodule's last complete assessment, and the ids retired."""
+        stored, latest = set(), {}
+        for it in self.chain.all(Assessed):
+            stored.add(it.id)
+            if it.complete:
+                latest[it.nodule] = it
+        retired = {it.assessment for it in self.chain.all(Retirement)} if stored else set()
+        return stored, latest, retired
 
     def _identify(
         self,

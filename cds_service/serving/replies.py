@@ -5,13 +5,22 @@ from fastapi import Response
 
 from cds_service.errors import RefusalError
 
-_HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
+_HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 
 
 def json_response(
     content: object, status: int = 200, media_type: str = "application/json"
 ) -> Response:
-    return Response(msgspec.json.encode(content), status, _HEADERS, media_type)
+    return _Json(msgspec.json.encode(content), status, media_type)
+
+
+class _Json(Response):
+    """Its headers are made directly, since every hook call pays for them."""
+
+    def __init__(self, body: bytes, status: int, media_type: str) -> None:
+        self.body, self.status_code, self.background = body, status, None
+        own = (b"content-length", b"%d" % len(body)), (b"content-type", media_type.encode())
+        self.raw_headers = [*_HEADERS, *own]
 
 
 def refusal_response(refusal: RefusalError) -> Response:

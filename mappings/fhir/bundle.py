@@ -1,12 +1,13 @@
 """A prefetch value or a search reply, as one page of resources."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Literal
 
 import msgspec
 from msgspec import Raw, Struct
 
-from mappings.fhir.heads import Head, head_of
+from mappings.fhir.heads import TYPE_OF, Head, head_of, heads_of
 from mappings.fhir.resources import DECODING_ERRORS, NO_CONCEPT, explain
 from mappings.terminology import Concept
 
@@ -17,7 +18,9 @@ MAY_BE_INCOMPLETE = "4119"
 FAILURES = ("4113", "4118")  # paging expired; not authorised
 INCOMPLETE_ISSUES = ("suppressed", "incomplete", "too-costly", "timeout")
 _OUTCOME = "OperationOutcome"
+_ODD = frozenset(("", _OUTCOME))
 _NULL = Raw(b"null")
+_RESOURCE_OF = attrgetter("resource")
 
 
 class Page(Struct, frozen=True):
@@ -39,7 +42,7 @@ class Page(Struct, frozen=True):
         return tuple(it.whole for it in self.heads)
 
 
-_ABSENT, _EMPTY = Page("absent"), Page("read")
+_ABSENT, EMPTY = Page("absent"), Page("read")
 
 
 class _Link(Struct, gc=False):
@@ -88,7 +91,7 @@ def read_page(value: Bundle | Raw | bytes | None) -> Page:
             return _bundle(value)
         reply = _REPLY.decode(value)
         if reply is None:
-            return _EMPTY
+            return EMPTY
         if reply.resource_type == "Bundle":
             return _bundle(reply)
     except DECODING_ERRORS as error:
@@ -103,11 +106,11 @@ def read_page(value: Bundle | Raw | bytes | None) -> Page:
 def _bundle(bundle: Bundle | _Reply) -> Page:
     next_url = None if bundle.link is _NULL else _next_url(bundle.link)
     if not bundle.entry:
-        return Page("read", (), next_url)
-    heads = [head_of(it.resource) for it in bundle.entry]
-    odd = [it for it in heads if it.resource_type in ("", _OUTCOME)]
-    if not odd:
+        return Page("read", (), next_url) if next_url else EMPTY
+    heads = heads_of(list(map(_RESOURCE_OF, bundle.entry)))
+    if _ODD.isdisjoint(map(TYPE_OF, heads)):
         return Page("read", heads, next_url)
+    odd = [it for it in heads if it.resource_type in _ODD]
     outcomes = {id(it): outcome for it in odd if (outcome := _outcome_in(it.whole))}
     issues = [issue for outcome in outcomes.values() for issue in outcome.issue]
     kept = [it for it in heads if id(it) not in outcomes and it.whole != _NULL]

@@ -1,5 +1,7 @@
 """The start of reading a resource, which is all that most resources need."""
 
+from operator import attrgetter
+
 import msgspec
 from msgspec import Raw, Struct
 
@@ -33,6 +35,7 @@ class Head(Struct, rename="camel", gc=False):
 
 
 read_head = msgspec.json.Decoder(Head).decode
+TYPE_OF = attrgetter("resource_type")
 
 
 def head_of(resource: Raw) -> Head:
@@ -43,3 +46,13 @@ def head_of(resource: Raw) -> Head:
         head = Head("")
     head.whole = resource
     return head
+
+
+def heads_of(resources: list[Raw]) -> list[Head]:
+    try:
+        heads = list(map(read_head, resources))
+    except DECODING_ERRORS:
+        return list(map(head_of, resources))
+    for head, resource in zip(heads, resources, strict=True):
+        head.whole = resource
+    return heads

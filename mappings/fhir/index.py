@@ -78,6 +78,18 @@ class _Relevance:
         # DICOM SR names the nodule in an Observation's value.
         self._by_value = Memo(partial(self._judge, ("imaging_observations",), None))
 
+    def candidates(self, heads: list[Head], owner: Owner) -> list[Head]:
+        """Leaves out what is plainly this owner's and of no matter, which is most of a chart."""
+        by_code = self._by_code
+        return [
+            it
+            for it in heads
+            if it.subject != owner
+            or it.value_codeable_concept
+            or it.resource_type not in by_code
+            or by_code[it.resource_type][bytes(it.code)]
+        ]
+
     def matters(self, it: Head | _Kind) -> bool:
         if (by_code := self._by_code.get(it.resource_type)) is None:
             return it.resource_type in ALWAYS
@@ -122,8 +134,9 @@ class Index:
         self._unmapped: set[tuple[Code, str]] = set()
         self._decoded: dict[str, Resource] = {}
         self._raws: dict[str, Raw] = {}
-        self._skipped: list[Head] = []
-        self._sift(resources)
+        self._relevance = _relevance(terminology)
+        self._heads = [it if isinstance(it, Head) else head_of(_json(it)) for it in resources]
+        self._sift()
         self._by_type: dict[type[Resource], list[Any]] = {}
         for _, resource in sorted(self._decoded.items()):
             if not resource.void:
@@ -189,21 +202,17 @@ class Index:
     def unmapped(self) -> Counter[Code]:
         return Counter([code for code, _ in sorted(self._unmapped)])
 
-    def _sift(self, resources: Iterable[Json]) -> None:
-        """This loop is most of a large chart's work."""
-        ours, matters = Owner(f"Patient/{self.patient_id}"), _relevance(self.terminology).matters
-        for it in resources:
-            head = it if isinstance(it, Head) else head_of(_json(it))
+    def _sift(self) -> None:
+        ours = Owner(f"Patient/{self.patient_id}")
+        for head in self._relevance.candidates(self._heads, ours):
             kind = head.resource_type
             if not kind:
                 self._refuse_headless(head.whole)
             elif head.subject != ours and self._is_foreign(head):
                 self.foreign.add(f"{kind}/{head.id}")
-            elif matters(head):
+            elif self._relevance.matters(head):
                 name = head.id or hashlib.sha256(head.whole).hexdigest()[:16]
                 self._add(f"{kind}/{name}", kind, head.whole)
-            else:
-                self._skipped.append(head)
 
     def _refuse_headless(self, raw: Raw) -> None:
         cause, it = "resourceType: is empty", _Kind()
@@ -214,7 +223,7 @@ class Index:
         self.problems.add(Problem("a resource", cause))
         with suppress(*DECODING_ERRORS):
             it = msgspec.json.decode(raw, type=_Kind)
-        if not it.resource_type or _relevance(self.terminology).matters(it):
+        if not it.resource_type or self._relevance.matters(it):
             self.unread.update(TOPICS.get(it.resource_type, ()))
 
     def _is_foreign(self, head: Head) -> bool:
@@ -223,8 +232,9 @@ class Index:
     @cached_property
     def _skipped_by_key(self) -> dict[str, list[Raw]]:
         skipped: dict[str, list[Raw]] = {}
-        for head in self._skipped:
-            skipped.setdefault(f"{head.resource_type}/{head.id}", []).append(head.whole)
+        for head in self._heads:
+            if head.resource_type and not (self._relevance.matters(head) or self._is_foreign(head)):
+                skipped.setdefault(f"{head.resource_type}/{head.id}", []).append(head.whole)
         return skipped
 
     def _add(self, key: str, resource_type: str, raw: Raw) -> None:

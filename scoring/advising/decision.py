@@ -40,7 +40,7 @@ def decide_on(case: Case, risk: Risk, guideline: str) -> Decision:
 
     probabilities, behind = guideline_inputs(risk)
     read: list[str] = []
-    outcomes = explore(GUIDELINES[guideline].advise, case.adding(probabilities), read)
+    outcomes = explore(GUIDELINES[guideline].advise, case.given(probabilities), read)
     if not read:
         return Decision(case, risk, outcomes[0], (outcomes[0],))
     if ends_of(case.facts["long_axis_mm"]) is None and any(name in read for name in _SIZES):

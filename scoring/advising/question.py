@@ -3,7 +3,7 @@
 from scoring.advising.decision import Decision, decide_on, is_closed
 from scoring.advising.risk import weigh
 from scoring.assessment import Question
-from scoring.case import Case, possibilities
+from scoring.case import possibilities
 from scoring.facts import Facts, Value, recorded
 from scoring.guidelines.advice import Advice
 from scoring.models import MODELS
@@ -61,7 +61,7 @@ def ask(decision: Decision, guideline: str, policy: Policy) -> Question | None:
         return _question("long_axis_mm", facts)
 
     def supposing(name: str, value: Value) -> Decision:
-        case = Case.of(facts | {name: recorded(value)})
+        case = decision.case.given({name: recorded(value)})
         only = _DECIDING if policy.headline == "standard" else (*_DECIDING, policy.headline)
         risk = decision.risk if name in _UNWEIGHED else weigh(case, guideline, policy, only)
         return decide_on(case, risk, guideline)

@@ -95,7 +95,7 @@ def _capped(brock: Model, case: Case) -> Score | None:
     if most <= MANY_NODULES:
         return None
     fewer = between(min(fewest, MANY_NODULES), MANY_NODULES)
-    return brock.score(Case.of(case.facts | {"nodule_count": fewer}))
+    return brock.score(case.given({"nodule_count": fewer}))
 
 
 def guideline_inputs(risk: Risk) -> tuple[Facts, dict[str, tuple[str, ...]]]:

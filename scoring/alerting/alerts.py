@@ -148,9 +148,11 @@ def _leading(encounter: Encounter, statuses: Sequence[Status]) -> Status:
 
 def _is_harmless(status: Status) -> bool:
     """Not one that a clinician, a resection or a diagnosis has closed."""
+    if status.state != "closed":
+        return status.state == "done"
     facts = status.nodule.patient_facts | status.nodule.facts
     ended = any(value_of(facts, name) for name in ("deceased", "lung_metastases", "closed"))
-    return status.state == "done" or (bool(value_of(facts, "resolved")) and not ended)
+    return bool(value_of(facts, "resolved")) and not ended
 
 
 def _may_have_missed(encounter: Encounter, earlier: Sequence[Shown]) -> bool:
@@ -167,6 +169,8 @@ def _may_have_missed(encounter: Encounter, earlier: Sequence[Shown]) -> bool:
 
 
 def _overridden(encounter: Encounter, status: Status, draft: Order | None = None) -> Shown | None:
+    if not encounter.shown:
+        return None
     complete = encounter.current  # an incomplete read lifts no override
     return standing_override(
         encounter.shown,
