@@ -1,8 +1,6 @@
 """A card to be grasped in five seconds: nodule, risk, step and date. The basis comes below."""
 
 import uuid
-from itertools import islice
-from operator import attrgetter
 
 from cds_service.config import Site
 from cds_service.hooks import basis, reasons
@@ -157,8 +155,7 @@ def _cautions(status: Status, encounter: Encounter, caveats: tuple[str, ...]) ->
         lines.append(f"**{nodule.question.text}** The answer could change the step.")
     if advice.alternatives:
         lines.append(f"What is unknown also allows: {'; '.join(advice.alternatives)}.")
-    for note in advice.notes:
-        lines.append(f"{plain(note)}.")
+    lines += [f"{plain(note)}." for note in advice.notes]
     if status.state == "overdue" and status.order:
         lines.append(f"It was ordered on {day_in_words(status.order.source.date)}, but not done.")
     if not encounter.care.complete:
@@ -168,6 +165,8 @@ def _cautions(status: Status, encounter: Encounter, caveats: tuple[str, ...]) ->
     for report in assessment.unread_reports[:MAX_LISTED]:
         cause = plain(report.quote or "cause unknown")
         lines.append(f"The report of {day_in_words(report.date)} could not be read ({cause}).")
-    for it in islice(filter(attrgetter("refused"), assessment.problems), MAX_LISTED):
-        lines.append(f"Not used: {plain(it.reference)}, {plain(it.message)}.")
+    refused = [it for it in assessment.problems if it.refused]
+    lines += [
+        f"Not used: {plain(it.reference)}, {plain(it.message)}." for it in refused[:MAX_LISTED]
+    ]
     return lines
