@@ -1,7 +1,7 @@
 """Where each nodule's follow-up stands, given what was ordered and done."""
 
 import datetime as dt
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from dateutil.relativedelta import relativedelta
@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from scoring import wording
 from scoring.alerting.overrides import standing_override
 from scoring.assessment import Assessment, NoduleAssessment
-from scoring.care import Care, Event, LungCancer, Order, Shown, day_in_words
+from scoring.care import Care, Event, Order, Shown, day_in_words
+from scoring.closure import closure, concerns, first_seen, since, unplaced
 from scoring.completion import is_avid
 from scoring.facts import number_of, value_of
 from scoring.guidelines.advice import GROWTH_MM, Advice
 from scoring.policy import Policy
-from scoring.series.matching import lobes_of
 
 State = Literal["needs-order", "ordered", "overdue", "done", "closed"]
 
@@ -75,7 +75,7 @@ def follow_up(
         status = Status(
             nodule, "needs-order", step.actions, step.months, step.opens, step.due, step.urgency
         )
-        if why := _closure(nodule, assessment.nodules, care):
+        if why := closure(nodule, assessment.nodules, care):
             status = replace(status, state="closed", why=why)
         elif step.actions == ("none",):
             status = replace(status, state="done")
@@ -84,6 +84,8 @@ def follow_up(
             status = _after_consults(status, care, policy)
         if status.open:
             status = _with_orders(status, care, now.date(), policy)
+        if status.open and len(assessment.nodules) > 1:
+            status = replace(status, why=status.why or unplaced(nodule, assessment.nodules, care))
         if status.open and feedback:
             override = standing_override(
                 feedback, nodule.id, status.urgency, status.advice, status.due, now
@@ -103,66 +105,6 @@ def in_cancer_care(statuses: Sequence[Status]) -> bool:
     )
 
 
-def first_seen(nodule: NoduleAssessment) -> dt.date | None:
-    return min((it.date for it in nodule.series if it.date), default=nodule.scanned)
-
-
-def _concerns(
-    nodule: NoduleAssessment,
-    nodules: Sequence[NoduleAssessment],
-    day: dt.date | None,
-    lobes: tuple[str, ...],
-) -> bool:
-    """A procedure or a diagnosis is of one nodule: the largest that was known, where it was."""
-    candidates = [
-        it
-        for it in nodules
-        if day and (seen := first_seen(it)) and seen <= day
-        if not lobes or lobes_of(it.facts).intersection(lobes)
-    ]
-    largest = max(candidates, key=lambda it: number_of(it.facts, "long_axis_mm") or 0, default=None)
-    return largest is nodule
-
-
-def _since(day: dt.date | None, events: Iterable[Event], kinds: tuple[str, ...]) -> list[Event]:
-    found = [it for it in events if it.kind in kinds and day and (it.source.date or day.min) >= day]
-    return sorted(found, key=lambda it: it.source.date or dt.date.min)
-
-
-def _closure(
-    nodule: NoduleAssessment, nodules: Sequence[NoduleAssessment], care: Care
-) -> str | None:
-    facts = nodule.patient_facts | nodule.facts
-    for name in ("closed", "deceased", "resolved", "lung_metastases"):
-        if value_of(facts, name):
-            return nodule.recommendation.rule
-    # A nodule that a scan describes after a resection was not the one taken out.
-    for event in _since(nodule.scanned, care.events, ("resection",)):
-        if _concerns(nodule, nodules, event.source.date, event.lobes):
-            return f"Resected on {day_in_words(event.source.date)}"
-    for cancer in care.lung_cancers:
-        day = cancer.source.date
-        since_scan = day and nodule.scanned and day >= nodule.scanned
-        fits = (cancer.lobes or since_scan) and _concerns(nodule, nodules, day, cancer.lobes)
-        if fits and not _may_be_the_old_one(cancer, nodule, care):
-            return f"Lung cancer was diagnosed on {day_in_words(day)}"
-    return None
-
-
-def _may_be_the_old_one(cancer: LungCancer, nodule: NoduleAssessment, care: Care) -> bool:
-    """A survivor's cancer is coded again at each visit, which says nothing of a new nodule."""
-    known, seen = nodule.patient_facts.get("cancer_lung"), first_seen(nodule)
-    sites = {it.source.reference: it.lobes for it in care.lung_cancers}
-    if not (known and known.value and seen):
-        return False
-    for source in known.sources:
-        if source.reference != cancer.source.reference and (source.date or dt.date.min) < seen:
-            lobes = sites.get(source.reference)
-            if not lobes or not cancer.lobes or set(lobes).intersection(cancer.lobes):
-                return True
-    return False
-
-
 def _after_biopsy(
     status: Status, nodules: Sequence[NoduleAssessment], care: Care, today: dt.date
 ) -> Status:
@@ -170,8 +112,8 @@ def _after_biopsy(
     nodule = status.nodule
     days = [
         day
-        for event in _since(first_seen(nodule), care.events, SAMPLING)
-        if (day := event.source.date) and _concerns(nodule, nodules, day, event.lobes)
+        for event in since(first_seen(nodule), care.events, SAMPLING)
+        if (day := event.source.date) and concerns(nodule, nodules, day, event.lobes)
         # A bronchoscopy may have taken no sample of the nodule, so it only earns the wait.
         if event.kind == "biopsy" or today < day + PATHOLOGY_TAKES
     ]
@@ -214,7 +156,7 @@ def _grown_since(nodule: NoduleAssessment, day: dt.date) -> bool:
 
 def _after_consults(status: Status, care: Care, policy: Policy) -> Status:
     """A consultation takes its own step. Any other step is still owed, and due from then."""
-    held = [it for it in _since(status.nodule.scanned, care.events, CONSULTS) if it.source.date]
+    held = [it for it in since(status.nodule.scanned, care.events, CONSULTS) if it.source.date]
     taken = {event.kind for event in held}.intersection(status.actions)
     if not taken:
         return status
@@ -253,7 +195,7 @@ def _with_orders(status: Status, care: Care, today: dt.date, policy: Policy) -> 
 def _silent_scan(status: Status, care: Care) -> Event | None:
     """A later scan counts only if it describes the nodule, and then it is the nodule's latest."""
     after = status.nodule.scanned and status.nodule.scanned + dt.timedelta(days=1)
-    return next(reversed(_since(after, care.events, SCANS)), None)
+    return next(reversed(since(after, care.events, SCANS)), None)
 
 
 def _expected(order: Order) -> dt.date | None:

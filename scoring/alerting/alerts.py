@@ -10,8 +10,9 @@ from scoring.alerting.challenges import Challenge, challenge
 from scoring.alerting.overrides import standing_override
 from scoring.assessment import Assessment
 from scoring.care import Care, Order, Shown
+from scoring.closure import first_seen
 from scoring.facts import ends_of, number_of, value_of
-from scoring.follow_up import Status, first_seen, follow_up, in_cancer_care
+from scoring.follow_up import Status, follow_up, in_cancer_care
 from scoring.guidelines.advice import GROWTH_MM, MASS_ABOVE_MM
 from scoring.guidelines.fleischner import HIGH_RISK
 from scoring.policy import Policy

@@ -62,6 +62,21 @@ def test_a_cancer_closes_one_nodule_and_the_open_one_comes_first():
     assert lobes == [("LLL", "needs-order"), ("RUL", "closed")]
 
 
+@pytest.mark.parametrize("record", [done("resection", -1), diagnosis("C34.90", -1)])
+@pytest.mark.parametrize(
+    ("sizes", "closed"), [((25, 7), ["RUL"]), ((7, 25), ["LLL"]), ((25, 14), []), ((7, 6), [])]
+)
+def test_what_names_no_lobe_closes_only_a_nodule_that_stands_out(record, sizes, closed):
+    found = statuses(smoker() + scan(-10, *sizes) + record)
+    assert [it.nodule.facts["lobe"].value for it in found if it.state == "closed"] == closed
+    assert {"names no lobe" in (it.why or "") for it in found} == {not closed}
+
+
+def test_a_biopsy_with_no_lobe_leaves_two_suspects_to_be_worked_up():
+    found = statuses(smoker() + scan(-10, 25, 14) + done("biopsy", -1))
+    assert [(it.state, it.wants_ct) for it in found] == [("needs-order", False)] * 2
+
+
 @pytest.mark.parametrize(("reason", "carried"), [("declined", True), ("later", False)])
 def test_only_an_override_for_everyone_is_part_of_the_status(reason, carried):
     (it,) = statuses(MEDIUM)
