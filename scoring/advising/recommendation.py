@@ -87,8 +87,6 @@ def outdated(recommendation: Recommendation) -> Recommendation:
 
 def _alternatives(decision: Decision, chosen: Advice) -> dict[str, tuple[str, ...]]:
     """Each one's words, and its actions."""
-    if len(decision.outcomes) < 2:
-        return {}
     steps = {wording.steps(it.actions, it.months): it.actions for it in decision.outcomes}
     if len(steps) < 2:
         return {}

@@ -102,15 +102,12 @@ def guideline_inputs(risk: Risk) -> tuple[Facts, dict[str, tuple[str, ...]]]:
     """The probabilities that guidelines read, and the unknown facts behind each."""
     used = risk.scores | {"brock": risk.capped} if risk.capped else risk.scores
     facts, behind = {}, {}
-    low = high = -1.0
-    # A site's own headline may raise what the guideline asks, but never lower it.
-    for name in filter(None, (risk.standard, risk.headline)):
-        least, most = used[name].advising or (0, 0)
-        if most > high:
-            behind["risk"] = used[name].unknown
-        low, high = max(low, least), max(high, most)
-    if behind:
-        facts["risk"] = between(low, high)
+    names = (risk.standard, risk.headline)
+    if headlines := [(*ends, it) for it in names if it and (ends := used[it].advising)]:
+        # A site's own headline may raise what the guideline asks, but never lower it.
+        lows, highs, models = zip(*headlines, strict=True)
+        facts["risk"] = between(max(lows), max(highs))
+        behind["risk"] = used[models[highs.index(max(highs))]].unknown
     for name in ("brock", "herder"):
         behind[name] = used[name].unknown
         if advising := used[name].advising:
