@@ -7,11 +7,10 @@ from math import ceil
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 import duckdb
 
-from cds_service.cohort.sweep.spool import Batch
+from cds_service.cohort.sweep.spool import TURNS, Batch
 from cds_service.cohort.sweep.work import SweepError
 
 BATCH_PATIENTS = 200
@@ -25,11 +24,14 @@ _SETTINGS = {
     "autoinstall_known_extensions": "false",
 }
 _BY_PATIENT = r"""
-    SELECT * FROM read_csv(
+    SELECT * EXCLUDE (turn) FROM read_csv(
         $share, auto_detect = false, header = false, delim = '\t', quote = '', escape = '',
         force_not_null = ['patient'], hive_partitioning = false, buffer_size = 1048576,
-        columns = {patient: 'VARCHAR', spool: 'INTEGER', start: 'BIGINT', length: 'INTEGER'}
-    ) ORDER BY patient, spool, start
+        columns = {
+            turn: 'UINTEGER', patient: 'VARCHAR', spool: 'INTEGER', start: 'BIGINT',
+            length: 'INTEGER'
+        }
+    ) ORDER BY turn, patient, spool, start
 """
 
 
@@ -66,7 +68,7 @@ def batches(folder: Path) -> Iterator[tuple[int, Batch]]:
 
 
 def _share_out(folder: Path) -> list[Path]:
-    """The rows of the spools' indexes, in files of which each patient is in only one."""
+    """The rows of the spools' indexes, in a file for each range of turns."""
     indexes = list(folder.glob("*.index"))
     count = min(ceil(sum(it.stat().st_size for it in indexes) / SHARE_BYTES), MAX_SHARES)
     shares = [folder / f"{number}.share" for number in range(count)]
@@ -75,5 +77,5 @@ def _share_out(folder: Path) -> list[Path]:
         for index in indexes:
             with index.open("rb") as rows:
                 for row in rows:
-                    files[crc32(row.partition(b"\t")[0]) % count].write(row)
+                    files[int(row.partition(b"\t")[0]) * count // TURNS].write(row)
     return shares

@@ -1,4 +1,8 @@
-"""Lines put aside for their patients. An index says where they lie, and only that is sorted."""
+"""Lines put aside for their patients. An index says where they lie, and only that is sorted.
+
+Patients are written and read in the order of their *turn*, a hash of their id. So each spool is
+read forwards, which a disk repays once the spools no longer fit in its cache.
+"""
 
 import os
 from collections import defaultdict
@@ -7,12 +11,14 @@ from contextlib import contextmanager
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
+from zlib import crc32
 
 from cds_service.cohort.saving import written
 from cds_service.cohort.sweep.files import lines_in
 
 # Lines wait in memory, so that those of one patient lie together and take one row of the index.
 HELD_BYTES = 16 * 2**20
+TURNS = 2**32
 
 Keep = Callable[[str, bytes], object]
 Place = tuple[int, int, int]  # the spool's number, and the offset and length of some lines
@@ -28,9 +34,9 @@ def spool(folder: Path, number: int) -> Iterator[Keep]:
 
         def flush() -> None:
             offset = file.tell()
-            for patient, lines in held.items():
-                length = file.write(b"".join(lines))
-                index.write(b"%b\t%d\t%d\t%d\n" % (patient.encode(), number, offset, length))
+            for turn, patient in sorted((crc32(it.encode()), it) for it in held):
+                length = file.write(b"".join(held[patient]))
+                index.write(f"{turn}\t{patient}\t{number}\t{offset}\t{length}\n".encode())
                 offset += length
             held.clear()
 
