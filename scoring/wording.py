@@ -113,10 +113,13 @@ def fact_value(name: str, fact: Fact) -> str:
     ends = ends_of(fact)
     if ends is None:
         return "unknown"
-    text = f"{round(ends[0], 1):g}"
-    if ends[1] != ends[0] and (most := f"{round(ends[1], 1):g}") != text:
-        text = f"{text}–{most}"
-    return f"{text} {spec.unit}".strip()
+    low, high = map(_to_a_tenth, ends)
+    return f"{low if low == high else f'{low}–{high}'} {spec.unit}".strip()
+
+
+@lru_cache(maxsize=1024)
+def _to_a_tenth(number: float) -> str:
+    return f"{round(number, 1) + 0.0:g}"
 
 
 def nodule_name(nodule: NoduleAssessment) -> str:

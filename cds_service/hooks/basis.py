@@ -6,7 +6,7 @@ from cds_service.hooks.markdown import plain, table
 from scoring import wording
 from scoring.assessment import About, NoduleAssessment
 from scoring.care import day_in_words
-from scoring.facts import Fact, Source
+from scoring.facts import Fact
 from scoring.models import about
 from scoring.models.imaging import UNFITTED
 from scoring.vocabulary import MASK_SIZE, SPECS
@@ -80,9 +80,9 @@ def inputs(nodule: NoduleAssessment) -> list[str]:
             columns[-1][row] = wording.log_odds(it.low, it.high)
             names += it.inputs
     names += [name for name in _ALSO_SHOWN if name in facts and facts[name].state == "recorded"]
-    citations = _Citations()
+    records: dict[str, int] = {}
     rows = {
-        name: [SPECS[name].label, _value(name, facts[name]), citations.origin(facts[name])]
+        name: [SPECS[name].label, _value(name, facts[name]), _origin(facts[name], records)]
         for name in dict.fromkeys(names)
         if name in facts
     }
@@ -91,7 +91,8 @@ def inputs(nodule: NoduleAssessment) -> list[str]:
         for column in columns:
             cells.append(column.get(name, ""))
     legend = ["The last columns give what each input adds to a model's log-odds."] * bool(columns)
-    return [table(header, [*rows.values()]), *legend, *citations.listed()]
+    listed = "; ".join([f"({number}) {plain(reference)}" for reference, number in records.items()])
+    return [table(header, [*rows.values()]), *legend, *[f"Records: {listed}."] * bool(records)]
 
 
 def _value(name: str, fact: Fact) -> str:
@@ -99,23 +100,14 @@ def _value(name: str, fact: Fact) -> str:
     return f"**{text}**" if fact.state == "unknown" else text
 
 
-class _Citations(dict[Source, str]):
-    """Numbers the records as they are cited, since an id is too long for a cell."""
-
-    def __init__(self) -> None:
-        self._numbers: dict[str, int] = {}
-
-    def __missing__(self, source: Source) -> str:
-        number = self._numbers.setdefault(source.reference, len(self._numbers) + 1)
-        self[source] = f"{plain(wording.source_name(source))} ({number})"
-        return self[source]
-
-    def origin(self, fact: Fact) -> str:
-        if not fact.sources:
-            return _UNSOURCED[fact.state]
-        where = "; ".join(dict.fromkeys(map(self.__getitem__, fact.sources[-MAX_SOURCES:])))
-        return f"assumed from {where}" if fact.state == "assumed" else where
-
-    def listed(self) -> list[str]:
-        records = [f"({number}) {plain(reference)}" for reference, number in self._numbers.items()]
-        return [f"Records: {'; '.join(records)}."] if records else []
+def _origin(fact: Fact, records: dict[str, int]) -> str:
+    """Adds its sources to `records`, which numbers them: an id is too long for a cell."""
+    if not fact.sources:
+        return _UNSOURCED[fact.state]
+    cited = []
+    for source in fact.sources[-MAX_SOURCES:]:
+        number = records.setdefault(source.reference, len(records) + 1)
+        if (words := f"{plain(wording.source_name(source))} ({number})") not in cited:
+            cited.append(words)
+    where = "; ".join(cited)
+    return f"assumed from {where}" if fact.state == "assumed" else where

@@ -135,15 +135,19 @@ def _record(call: _Call, book: Book) -> tuple[Card | None, RefusalError | None, 
     None if a clinician has added a nodule to a chart that shows none, and so was read only in part.
     """
     site, request, context = call.site, call.request, call.request.context
-    if not (call.chart.findings or call.known_nodule) and any(
-        it.added for it in book.corrections()
-    ):
-        return None
+    if not call.chart.findings:
+        has_added = any(it.added for it in book.corrections())
+        if has_added and not call.known_nodule:
+            return None
+        if not has_added and not book.has_assessments:  # as for most patients
+            refusal = _refusal(call.chart)
+            _record_access(call, book, refusal)
+            return None, refusal, False
     recorded = assess_and_record(book, call.chart, site, call.now, context.encounter_id or None)
     track(book, recorded, call.care, call.patient, call.now)
     assessment = recorded.assessment
     refusal = None if assessment.nodules else _refusal(assessment)
-    book.record_access(context.user, request.hook, "incomplete" if refusal else "ok", call.now)
+    _record_access(call, book, refusal)
     card = None
     if assessment.nodules and call.may_show:
         encounter = Encounter(
@@ -169,12 +173,17 @@ def _record(call: _Call, book: Book) -> tuple[Card | None, RefusalError | None, 
     return card, refusal, book.writes_pending
 
 
-def _refusal(assessment: Assessment) -> RefusalError | None:
+def _record_access(call: _Call, book: Book, refusal: RefusalError | None) -> None:
+    outcome = "incomplete" if refusal else "ok"
+    book.record_access(call.request.context.user, call.request.hook, outcome, call.now)
+
+
+def _refusal(read: Chart | Assessment) -> RefusalError | None:
     """No nodule was found. That is an answer only if everything was read."""
-    if assessment.unread:
-        topics = ", ".join(assessment.unread)
+    if read.unread:
+        topics = ", ".join(read.unread)
         return RefusalError(412, f"No nodule was found, but this could not be read: {topics}")
-    if assessment.unread_reports:
+    if read.unread_reports:
         return RefusalError(412, "No nodule was found, but a radiology report could not be read")
     return None
 

@@ -114,6 +114,10 @@ class Book:
             expire_row(self.chain)
         return bool(users)
 
+    @property
+    def has_assessments(self) -> bool:
+        return bool(self.chain.entries(Evaluation))
+
     def last_complete(self) -> LastComplete | None:
         """The standing assessment. It has no nodules if all were withdrawn."""
         for entry in reversed(self.chain.entries(Evaluation)):

@@ -87,7 +87,7 @@ class _Relevance:
             if it.subject != owner
             or it.value_codeable_concept
             or it.resource_type not in by_code
-            or by_code[it.resource_type][bytes(it.code)]
+            or by_code[it.resource_type].get(bytes(it.code), True)
         ]
 
     def matters(self, it: Head | _Kind) -> bool:
