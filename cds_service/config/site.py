@@ -37,7 +37,6 @@ class Cards(Table, frozen=True, kw_only=True):
     """The shape of card that the EHR can show."""
 
     selection_behavior: Literal["at-most-one", "any"] = "at-most-one"
-    one_action_per_suggestion: bool = False  # Accepted, and always so.
     app_context: bool = True
 
 
