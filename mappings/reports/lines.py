@@ -33,27 +33,27 @@ def whole_lines(text: str) -> Iterator[tuple[str, str, bool]]:
     is_item = False
     for raw in (*lines, ""):
         line = raw.strip(" \t=_" if "#" in raw and _NUMBER_COLUMN.match(raw) else " \t#=_")
-        cells = tables.cells_of(line)
-        is_row = len(cells) > 1 and bool(header)
-        is_header = len(cells) > 1 and not header and tables.is_header(cells)
-        bullet = _BULLET.match(line)
-        if held and (
-            is_row or is_header or not line or not _goes_on(held[-1], line, bullet, width)
-        ):
-            yield _joined(held, width), "", is_item
+        cells = tables.cells_of(line) if "|" in line or "\t" in line or "  " in line else []
+        is_table = len(cells) > 1 and bool(header or tables.is_header(cells))
+        bullet = _BULLET.match(line) if line else None
+        if held and (is_table or not line or not _goes_on(held[-1], line, bullet, width)):
+            yield held[0] if len(held) == 1 else _joined(held, width), "", is_item
             held = []
-        if not line.strip("-|+: "):
-            header = header if line else []
-        elif is_header:
-            header = cells
-        elif is_row:
+        if not line:
+            header = []
+        elif not line.strip("-|+: "):
+            continue  # a rule
+        elif is_table and header:
             yield line, tables.sentence_of(header, cells), True
+        elif is_table:
+            header = cells
         else:
             header = []
             if not held:
                 is_item = bool(bullet)
                 line = line[bullet.end() :] if bullet else line
-            held += [line] if line else []
+            if line:
+                held.append(line)
 
 
 def _as_written(lines: list[str]) -> list[str]:
@@ -65,8 +65,10 @@ def _as_written(lines: list[str]) -> list[str]:
             is_cut = line[0].islower() or (line[0].isdigit() and _is_unfinished(before))
             if is_cut and before[-1:].isalnum() and not _BULLET.match(line):
                 kept.pop()
-        is_run_together = len(line) >= _WRAP_WIDTHS.stop and "  " in line
-        kept += _LOST_BREAK.split(line) if is_run_together else (line,)
+        if "  " in line and len(line) >= _WRAP_WIDTHS.stop:
+            kept += _LOST_BREAK.split(line)
+        else:
+            kept.append(line)
     return kept
 
 
@@ -85,8 +87,6 @@ def _is_full(before: str, line: str, width: int) -> bool:
 
 def _joined(lines: list[str], width: int) -> str:
     """A break stays where it may part two items, and is a space where it only wraps the text."""
-    if len(lines) == 1:
-        return lines[0]
     parts = lines[:1]
     for before, line in pairwise(lines):
         is_wrap = _is_unfinished(before) or before[-1] == ":"

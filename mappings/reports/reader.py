@@ -83,15 +83,14 @@ def _why_unreadable(text: str) -> str | None:
 
 def _is_plainly_clear(section: Section) -> bool:
     """Only the sentences that `may_name_a_lesion` depends on are parsed."""
-    if section.kind in PREAMBLE:
-        return True
     sentences = section.sentences
+    if section.kind in PREAMBLE or not sentences:
+        return True
     if any(map(may_give_a_category, sentences)):
         return False
     if not section.is_other_organ:
         sentences = [it for it in sentences if may_hold_a_lesion_or_size(it.text)]
-    _parse(section, sentences)
-    return not may_name_a_lesion(section)
+    return not (sentences and _parse(section, sentences) and may_name_a_lesion(section))
 
 
 def _parse(section: Section, sentences: list[Sentence]) -> bool:

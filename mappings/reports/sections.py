@@ -39,7 +39,9 @@ class Section(Struct):
 def sections_of(sentences: list[Sentence]) -> list[Section]:
     sections = [Section("findings", "", "", [])]
     for sentence in sentences:
-        while opened := _opened_by(sentence, sections[-1]):
+        while (sentence.opens_line or ":" in sentence.text) and (
+            opened := _opened_by(sentence, sections[-1])
+        ):
             section, rest = opened
             sections.append(section)
             if rest == sentence.text:
@@ -88,8 +90,6 @@ def _with_procedure(sections: list[Section]) -> list[Section]:
 
 def _opened_by(sentence: Sentence, current: Section) -> tuple[Section, str] | None:
     """The section that this sentence opens, and what is left of the sentence to be read."""
-    if not sentence.opens_line and ":" not in sentence.text:
-        return None
     label, colon, rest = sentence.text.partition(":")
     if sentence.opens_line and label.lstrip("-*[ ")[:8].lower() == "addendum":
         is_short = len(label) <= _LONGEST_HEADING and colon

@@ -1,7 +1,7 @@
 """Lines to sentences."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from msgspec import Struct
 
@@ -49,21 +49,24 @@ def sentences_of(text: str) -> list[Sentence]:
         opens = True
         if line.count(":") > 1:
             line = _RUN_IN_HEADING.sub(". ", line)
-        for part in _split(line):
-            sentences.append(Sentence(part, part, opens, is_item and opens))
-            opens = False
+        for part in map(str.strip, _split(line)):
+            if len(part) > 3 or part[:1].isalpha():  # not the number of a run-in list
+                sentences.append(Sentence(part, part, opens, is_item and opens))
+                opens = False
     return sentences
 
 
-def _split(line: str) -> Iterator[str]:
+def _split(line: str) -> list[str]:
+    parts = []
     start = 0
-    for end in (*map(re.Match.end, _END.finditer(line)), len(line)):
-        while start < end:
-            stop = end
-            if end - start > LONGEST_SENTENCE:
-                most = start + LONGEST_SENTENCE
-                stop = line.rfind(", ", start + LONGEST_SENTENCE // 2, most) + 1 or most
-            part = line[start:stop].strip()
-            if len(part) > 3 or part[:1].isalpha():  # not the number of a run-in list
-                yield part
+    while start < len(line):
+        found = _END.search(line, start)
+        end = found.end() if found else len(line)
+        while end - start > LONGEST_SENTENCE:
+            most = start + LONGEST_SENTENCE
+            stop = line.rfind(", ", start + LONGEST_SENTENCE // 2, most) + 1 or most
+            parts.append(line[start:stop])
             start = stop
+        parts.append(line[start:end])
+        start = end
+    return parts

@@ -19,7 +19,7 @@ def cells_of(line: str) -> list[str]:
         return [cell.strip() for cell in line.strip("| ").split("|")]
     if "\t" in line:
         return [cell.strip() for cell in line.split("\t")]
-    return _CELL_BREAK.split(line) if "  " in line else [line]
+    return _CELL_BREAK.split(line)
 
 
 def is_header(cells: list[str]) -> bool:
