@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from cds_service.cohort.saving import save
 from cds_service.cohort.sweep.results import Results, failed, save_results
 from cds_service.cohort.sweep.spool import Batch, lines_of, spool
-from mappings.fhir.heads import read_head
+from mappings.fhir.heads import Head, heads_of
 from mappings.fhir.reader import Record
 from mappings.fhir.report_text import read_document
 from mappings.fhir.resources import DECODING_ERRORS, key_of
@@ -122,29 +122,23 @@ def assess_batch(
 
 def _read(patient: str, lines: list[bytes], screened: bool, reader: Reader) -> Read:
     known = _read_readings(lines.pop(0)) if screened else {}
-    record = Record(patient, lines, as_of=reader.as_of, terminology=reader.terminology)
+    heads = heads_of(list(map(Raw, lines)))
+    record = Record(patient, heads, as_of=reader.as_of, terminology=reader.terminology)
     documents = record.documents()
-    resource = next((it for it in reversed(lines) if _type_of(it) == "Patient"), None)
+    resource = next((bytes(it.whole) for it in heads[::-1] if it.resource_type == "Patient"), None)
     lacking = reader.lacking if resource else reader.lacking | {"patient"}
     unread = {topic for key in lacking for topic in reader.searches[key].topics}
     missing = record.missing_references()
     unfetched = any(document.urls for document in documents)
     found = None
     if lacking or missing or unfetched:
-        found = _by_search(lines, reader)
+        found = _by_search(heads, reader)
         unread.update(_topics_of(missing, found.get("smoking", [])))
         unread.update(["findings"] if unfetched else [])
         found = {key: it for key, it in found.items() if key not in lacking}
     care = record.care(complete=not any(reader.searches[key].care for key in lacking))
     readings = {it.key: known.get(it.key) or read_document(it) for it in documents}
     return Read(record.chart(unread=unread, readings=readings), care, resource, found)
-
-
-def _type_of(line: bytes) -> str:
-    try:
-        return read_head(line).resource_type
-    except DECODING_ERRORS:
-        return ""
 
 
 def _topics_of(missing: Iterable[str], smoking: list[bytes]) -> Iterable[Topic]:
@@ -154,20 +148,20 @@ def _topics_of(missing: Iterable[str], smoking: list[bytes]) -> Iterable[Topic]:
             yield "smoking" if any(reference.encode() in it for it in smoking) else "findings"
 
 
-def _by_search(lines: list[bytes], reader: Reader) -> dict[str, list[bytes]]:
+def _by_search(heads: list[Head], reader: Reader) -> dict[str, list[bytes]]:
     """The chart as prefetch would hold it."""
     keys = {search.resource_type: key for key, search in reader.searches.items()}
     found: dict[str, list[bytes]] = {key: [] for key in (*reader.searches, "others")}
-    for line in lines:
-        if kind := _type_of(line):
-            is_smoking = kind == "Observation" and _asks_of_smoking(line, reader.terminology)
-            found["smoking" if is_smoking else keys.get(kind, "others")].append(line)
+    for head in heads:
+        if kind := head.resource_type:
+            is_smoking = kind == "Observation" and _asks_of_smoking(head, reader.terminology)
+            found["smoking" if is_smoking else keys.get(kind, "others")].append(bytes(head.whole))
     return found
 
 
-def _asks_of_smoking(line: bytes, terminology: Terminology) -> bool:
+def _asks_of_smoking(head: Head, terminology: Terminology) -> bool:
     try:
-        code = msgspec.json.decode(read_head(line).code, type=Concept)
+        code = msgspec.json.decode(head.code, type=Concept)
     except DECODING_ERRORS:
         return False
     return bool(terminology.meaning("smoking_questions", code))

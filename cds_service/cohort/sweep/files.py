@@ -12,7 +12,7 @@ from msgspec import Struct
 
 SUFFIXES = (".ndjson", ".jsonl", ".ndjson.gz", ".jsonl.gz")
 PIECE_BYTES = 64 * 2**20
-BLOCK_BYTES = 2**16
+BLOCK_BYTES = 2**17
 MAX_LINE_BYTES = 64 * 2**20
 # Export clients keep their own log beside the data.
 _NOT_DATA = ("log.ndjson", "log.ndjson.gz")

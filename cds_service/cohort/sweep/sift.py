@@ -1,7 +1,7 @@
 """The two passes over an export, a piece at a time. Only the head of a line is decoded, once."""
 
 import re
-from itertools import accumulate, compress, groupby
+from itertools import accumulate, compress, count, groupby
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -94,10 +94,8 @@ def _sift(lines: list[bytes], terminology: Terminology, sifted: Sifted, keep: Ke
                 _note_other(sifted, first + at, lines[at], kind)
             continue
         owners += _owners_of(kind, heads)
-        for at, head in compress(
-            enumerate(heads, start), which_are_leads(kind, heads, terminology)
-        ):
-            _keep_lead(sifted, first + at, head.owner(), lines[at], keep)
+        for at in compress(count(start), which_are_leads(kind, heads, terminology)):
+            _keep_lead(sifted, first + at, heads[at - start].owner(), lines[at], keep)
     return owners
 
 

@@ -13,7 +13,7 @@ from cds_service.cohort.sweep.work import SweepError
 Want = tuple[str, str]
 
 # With a million wanted owners, one in nine of the others is looked up in vain.
-SIEVE_BYTES = 2**23
+SIEVE_BYTES = 2**23  # a power of two
 _TABLE = """
     PRAGMA journal_mode = OFF;
     PRAGMA synchronous = OFF;
@@ -35,7 +35,7 @@ def save_wanted(path: Path, wants: Iterable[Want]) -> None:
 def takers(path: Path) -> Iterator[Callable[[list[str]], list[tuple[int, str]]]]:
     """A function that gives the position of each wanted owner, with each patient who wants it."""
     sieve = _sieve(path, path.stat().st_mtime_ns)
-    size = len(sieve)
+    mask = len(sieve) - 1
     with _opened(path, "immutable=1") as database:
 
         @lru_cache(maxsize=4096)
@@ -47,7 +47,7 @@ def takers(path: Path) -> Iterator[Callable[[list[str]], list[tuple[int, str]]]]
         yield lambda owners: [
             (position, patient)
             for position, owner in enumerate(owners)
-            if sieve[hash(owner) % size]
+            if sieve[hash(owner) & mask]
             for (patient,) in patients_of(owner)
         ]
 
@@ -58,7 +58,7 @@ def _sieve(path: Path, _version: int) -> bytearray:
     sieve = bytearray(SIEVE_BYTES)
     with _opened(path, "immutable=1") as database:
         for (owner,) in database.execute("SELECT owner FROM wanted"):
-            sieve[hash(owner) % SIEVE_BYTES] = 1
+            sieve[hash(owner) & (SIEVE_BYTES - 1)] = 1
     return sieve
 
 

@@ -162,7 +162,7 @@ def any_resource(rng, patient, number, others):
 def test_the_filter_never_changes_a_result(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(files, "BLOCK_BYTES", 1000 * seed + 1)
     monkeypatch.setattr(grouping, "SHARE_BYTES", 1000 * 10**seed)
-    monkeypatch.setattr(wanted, "SIEVE_BYTES", 1000)  # so that it lets others through
+    monkeypatch.setattr(wanted, "SIEVE_BYTES", 1024)  # so that it lets others through
     rng, patients = random.Random(seed), {}
     for name in map("p{}".format, range(1200)):
         chart = patients[name] = [charts.patient(name)]
