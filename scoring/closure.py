@@ -5,9 +5,13 @@ from collections.abc import Iterable, Sequence
 
 from scoring.assessment import NoduleAssessment
 from scoring.care import Care, Event, LungCancer, day_in_words
-from scoring.facts import number_of, value_of
-from scoring.guidelines.advice import UNREQUIRED
+from scoring.facts import ends_of, value_of
+from scoring.measures import SMALL_MM
 from scoring.series.matching import lobes_of
+
+Nodules = Sequence[NoduleAssessment]
+
+_WORK_UP_ABOVE_MM = 8
 
 
 def first_seen(nodule: NoduleAssessment) -> dt.date | None:
@@ -19,66 +23,68 @@ def since(day: dt.date | None, events: Iterable[Event], kinds: tuple[str, ...]) 
     return sorted(found, key=lambda it: it.source.date or dt.date.min)
 
 
-def concerns(
-    nodule: NoduleAssessment,
-    nodules: Sequence[NoduleAssessment],
-    day: dt.date | None,
-    lobes: tuple[str, ...],
-) -> bool:
-    """It is of one nodule: the largest that was known, where it was.
-
-    With no lobe named, that must also be the only one which it is likely to be of.
-    """
-    candidates = [
-        it
-        for it in nodules
-        if day and (seen := first_seen(it)) and seen <= day
-        if not lobes or lobes_of(it.facts).intersection(lobes)
-    ]
-    largest = max(candidates, key=lambda it: number_of(it.facts, "long_axis_mm") or 0, default=None)
-    if largest is not nodule:
-        return False
-    return bool(lobes) or all(it is nodule or _is_lesser(it, nodule) for it in candidates)
+def concerns(nodule: NoduleAssessment, nodules: Nodules, record: Event | LungCancer) -> bool:
+    """Whether it was of this nodule, and can be taken for no other's."""
+    return [it.id for it in _suspects(nodules, record)] == [nodule.id]
 
 
-def _is_lesser(other: NoduleAssessment, nodule: NoduleAssessment) -> bool:
-    step = other.recommendation
-    is_watched = bool(step.actions) and step.actions[0] in ("ct", *UNREQUIRED)
-    return is_watched and step.urgency < nodule.recommendation.urgency
+def _suspects(nodules: Nodules, record: Event | LungCancer) -> list[NoduleAssessment]:
+    """Of the nodules that were known where it was, those in the largest class of size that day."""
+    day = record.source.date
+    if day is None:
+        return []
+    there = []
+    for it in nodules:
+        had_gone = value_of(it.facts, "resolved") and (it.scanned or day) < day
+        is_in_place = not record.lobes or not lobes_of(it.facts).isdisjoint(record.lobes)
+        if (first_seen(it) or dt.date.max) <= day and is_in_place and not had_gone:
+            there.append((_size_class(it, day), it))
+    largest = max((size for size, _ in there), default=0)
+    return [it for size, it in there if size == largest]
 
 
-def unplaced(
-    nodule: NoduleAssessment, nodules: Sequence[NoduleAssessment], care: Care
-) -> str | None:
-    """What is said of a resection or a diagnosis that may be of this nodule, or of another."""
-    resections = since(nodule.scanned, care.events, ("resection",))
-    days = [("resection", it.source.date) for it in resections if not it.lobes]
-    days += [("cancer diagnosis", it.source.date) for it in care.lung_cancers if not it.lobes]
-    for what, day in days:
-        is_later = day and nodule.scanned and day >= nodule.scanned
-        if is_later and not any(concerns(it, nodules, day, ()) for it in nodules):
-            return f"The {what} of {day_in_words(day)} names no lobe, and may be of this nodule"
-    return None
+def _size_class(nodule: NoduleAssessment, day: dt.date) -> int:
+    """Under 6 mm or not measured, up to 8 mm, or above. A range counts by its upper end."""
+    sizes = [it.long_axis_mm for it in nodule.series if it.date and it.date <= day]
+    size = sizes[-1] if sizes else None
+    if size is None:
+        size = (ends_of(nodule.facts["long_axis_mm"]) or (0, 0))[1]
+    return (size >= SMALL_MM) + (size > _WORK_UP_ABOVE_MM)
 
 
-def closure(
-    nodule: NoduleAssessment, nodules: Sequence[NoduleAssessment], care: Care
-) -> str | None:
+def closure(nodule: NoduleAssessment, nodules: Nodules, care: Care) -> str | None:
     facts = nodule.patient_facts | nodule.facts
     for name in ("closed", "deceased", "resolved", "lung_metastases"):
         if value_of(facts, name):
             return nodule.recommendation.rule
+    for record in _endings(nodule, care):
+        if concerns(nodule, nodules, record):
+            what = "Resected" if isinstance(record, Event) else "Lung cancer was diagnosed"
+            return f"{what} on {day_in_words(record.source.date)}"
+    return None
+
+
+def doubt(nodule: NoduleAssessment, nodules: Nodules, care: Care) -> str | None:
+    """What is said of a record that may be of this nodule, or of another."""
+    for record in (*_endings(nodule, care), *since(nodule.scanned, care.events, ("biopsy",))):
+        suspects = [it.id for it in _suspects(nodules, record)]
+        if len(suspects) > 1 and nodule.id in suspects:
+            what = record.kind if isinstance(record, Event) else "cancer diagnosis"
+            day = day_in_words(record.source.date)
+            return f"The {what} of {day} may be of this nodule, or of another"
+    return None
+
+
+def _endings(nodule: NoduleAssessment, care: Care) -> list[Event | LungCancer]:
+    """The records that end its follow-up, if they are of it."""
     # A nodule that a scan describes after a resection was not the one taken out.
-    for event in since(nodule.scanned, care.events, ("resection",)):
-        if concerns(nodule, nodules, event.source.date, event.lobes):
-            return f"Resected on {day_in_words(event.source.date)}"
+    records: list[Event | LungCancer] = [*since(nodule.scanned, care.events, ("resection",))]
     for cancer in care.lung_cancers:
         day = cancer.source.date
         since_scan = day and nodule.scanned and day >= nodule.scanned
-        fits = (cancer.lobes or since_scan) and concerns(nodule, nodules, day, cancer.lobes)
-        if fits and not _may_be_the_old_one(cancer, nodule, care):
-            return f"Lung cancer was diagnosed on {day_in_words(day)}"
-    return None
+        if (cancer.lobes or since_scan) and not _may_be_the_old_one(cancer, nodule, care):
+            records.append(cancer)
+    return records
 
 
 def _may_be_the_old_one(cancer: LungCancer, nodule: NoduleAssessment, care: Care) -> bool:

@@ -12,7 +12,7 @@ from scoring import wording
 from scoring.alerting.overrides import standing_override
 from scoring.assessment import Assessment, NoduleAssessment
 from scoring.care import Care, Event, Order, Shown, day_in_words
-from scoring.closure import closure, concerns, first_seen, since, unplaced
+from scoring.closure import closure, concerns, doubt, first_seen, since
 from scoring.completion import is_avid
 from scoring.facts import number_of, value_of
 from scoring.guidelines.advice import GROWTH_MM, Advice
@@ -85,7 +85,7 @@ def follow_up(
         if status.open:
             status = _with_orders(status, care, now.date(), policy)
         if status.open and len(assessment.nodules) > 1:
-            status = replace(status, why=status.why or unplaced(nodule, assessment.nodules, care))
+            status = replace(status, why=status.why or doubt(nodule, assessment.nodules, care))
         if status.open and feedback:
             override = standing_override(
                 feedback, nodule.id, status.urgency, status.advice, status.due, now
@@ -113,7 +113,7 @@ def _after_biopsy(
     days = [
         day
         for event in since(first_seen(nodule), care.events, SAMPLING)
-        if (day := event.source.date) and concerns(nodule, nodules, day, event.lobes)
+        if (day := event.source.date) and concerns(nodule, nodules, event)
         # A bronchoscopy may have taken no sample of the nodule, so it only earns the wait.
         if event.kind == "biopsy" or today < day + PATHOLOGY_TAKES
     ]
