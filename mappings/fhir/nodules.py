@@ -56,8 +56,12 @@ class CodedNodules:
         owned = {member.key for found, _ in members.values() for member in found}
         for root in roots:
             found, complete = members[root.key]
-            is_group = found and any(self._roles.get(it.key) in _NODULES for it in found)
-            if not is_group and (root.key not in owned or self._roles[root.key] != "nodule-size"):
+            if others := [it for it in found if self._roles.get(it.key) in _NODULES]:
+                theirs = {it.key for other in others for it in (other, *members[other.key][0])}
+                found = [it for it in found if it.key not in theirs]
+                if not self._is_one_itself(root, found):
+                    continue
+            if root.key not in owned or self._roles[root.key] != "nodule-size":
                 self._read_nodule(root, found, complete=complete)
         loose = [it for it in observations if self._is_loose(it) and it.key not in owned]
         if loose:
@@ -77,6 +81,14 @@ class CodedNodules:
             return "named"
         return role[0] if role else "attribute" if is_question else ""
 
+    def _is_one_itself(self, root: Observation, members: list[Observation]) -> bool:
+        """Whether what lists other nodules is a nodule with its own size, and no mere group."""
+        meaning = self._index.terminology.meaning
+        codes = [answer.code for part in (root, *members) for answer in part.answers]
+        asked = {word for code in codes for word in meaning("nodule_questions", code)}
+        has_size = root.value_quantity or not asked.isdisjoint(("size", *SIZE))
+        return self._roles[root.key] != "nodules" and bool(has_size)
+
     def _attach(self, observation: Observation) -> None:
         """Give a measurement or a category to what it points at, and a category to its exam."""
         links = (*observation.derived_from, *_structure_links(observation))
@@ -88,7 +100,7 @@ class CodedNodules:
             category = attributes.facts(observation).get("reported_category")
             if category and not self._index.is_future(exam.when):
                 verdict = self.verdicts.setdefault(exam.id, {"reported_category": category})
-                if str(category.value) > str(verdict["reported_category"].value):
+                if str(category.value or "") > str(verdict["reported_category"].value or ""):
                     verdict["reported_category"] = category
             keys = [key for key in keys if self._roles.get(key, "").startswith("nodule")]
             if len(keys) > 1:

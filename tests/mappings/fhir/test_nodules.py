@@ -215,3 +215,23 @@ def test_a_local_code_is_counted_until_it_is_mapped(tmp_path):
     path.write_text(f"system,code,standard_system,standard_code\nurn:site,N1,{c.SNOMED},786838002")
     mapped = record(found, terminology=STANDARD.with_local_codes(path))
     assert (len(mapped.chart().findings), mapped.unmapped) == (1, {})
+
+
+@pytest.mark.parametrize(("own_mm", "sizes"), [(22, [4, 22]), (None, [4])])
+def test_what_lists_a_nodule_is_one_too_if_it_has_a_size(own_mm, sizes):
+    satellite = c.nodule(P, SCAN, 4, name="satellite")
+    main = c.nodule(P, SCAN, own_mm, name="main", hasMember=[c.reference(satellite)])
+    findings = chart(satellite, main).findings
+    assert sorted(it.facts["long_axis_mm"].value for it in findings) == sizes
+
+
+@pytest.mark.parametrize("name", ["a", "z"])
+def test_a_category_that_contradicts_itself_hides_no_other(name):
+    stated = c.lung_rads(P, SCAN, "4B")
+    unclear = stated | {"id": name, "component": [c.coded("RID50134", "RID50139")]}
+    (finding,) = chart(SCAN, c.nodule(P, SCAN, 7), stated, unclear).findings
+    assert finding.exam_facts["reported_category"].value == "4B"
+
+
+def test_a_resource_with_an_empty_type_may_hide_a_nodule():
+    assert "findings" in chart(c.nodule(P, SCAN, 7) | {"resourceType": ""}).unread
