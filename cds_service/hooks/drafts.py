@@ -11,6 +11,7 @@ from cds_service.errors import RefusalError
 from cds_service.hooks.messages import ABSENT, HookRequest
 from mappings.fhir.bundle import read_page
 from mappings.fhir.reader import read_order
+from mappings.fhir.resources import key_of
 from scoring.care import Order
 from scoring.chart import Span
 
@@ -38,7 +39,7 @@ def chosen(request: HookRequest, drafts: list[Order]) -> list[Order]:
     """order-select is about the orders just picked, and order-sign about all."""
     if request.hook != "order-select":
         return drafts
-    picked = {"/".join(it.split("/")[-2:]) for it in request.context.selections or ()}
+    picked = set(map(key_of, request.context.selections or ()))
     return [draft for draft in drafts if draft.source.reference in picked]
 
 

@@ -43,7 +43,7 @@ class Context(Message, kw_only=True, frozen=True):
     @property
     def user(self) -> str:
         """`Type/id`, also where the EHR sends a full URL."""
-        return "/".join(self.user_id.split("/")[-2:])
+        return key_of(self.user_id)
 
 
 class Authorization(Struct, frozen=True):

@@ -12,7 +12,7 @@ from scoring.assessment import Assessment
 from scoring.care import Care, Order, Shown
 from scoring.closure import first_seen
 from scoring.facts import ends_of, number_of, value_of
-from scoring.follow_up import Status, follow_up, in_cancer_care
+from scoring.follow_up import CONSULTS, WORK_UP, Status, follow_up, in_cancer_care
 from scoring.guidelines.advice import GROWTH_MM, MASS_ABOVE_MM
 from scoring.guidelines.fleischner import HIGH_RISK
 from scoring.policy import Policy
@@ -83,7 +83,7 @@ def on_viewing(encounter: Encounter, go_live: dt.date | None = None) -> Alert | 
     status = _leading(encounter, statuses)
     if status.state == "ordered" or _overridden(encounter, status):
         return None
-    earlier = [it for it in encounter.shown if it.nodule == status.nodule.id and not it.draft]
+    earlier = _earlier(encounter, status)
     if all(map(_is_harmless, statuses)) and _may_have_missed(encounter, earlier):
         return Alert(status, "info", unseen=True)
     if status.state == "closed":
@@ -92,7 +92,7 @@ def on_viewing(encounter: Encounter, go_live: dt.date | None = None) -> Alert | 
         told = any(it.advice == status.advice and it.user == encounter.user for it in earlier)
         order = None if told else _unneeded(statuses, encounter.care)
         return Alert(status, "info", unneeded=order) if order else None
-    if _with_specialist(status) or (_outside_guideline(status) and _told(status, earlier)):
+    if _is_left_to_others(encounter, status):
         return None
     if status.actions[:1] == ("optional-ct",) and in_cancer_care(statuses):
         return None
@@ -105,7 +105,7 @@ def on_viewing(encounter: Encounter, go_live: dt.date | None = None) -> Alert | 
     )
     # With neither the chart nor the orders in sight, nothing says that the step is still owed.
     blind = encounter.stale and not encounter.care.complete
-    return Alert(status, "info" if interrupted or blind else _indicator(status))
+    return Alert(status, "info" if interrupted or blind else _loudest(encounter, status))
 
 
 def on_ordering(
@@ -122,13 +122,13 @@ def on_ordering(
     for draft in chosen:
         found = challenge(draft, drafts, statuses, all_read, encounter.now.date(), encounter.policy)
         if found and not _overridden(encounter, status, draft if found.too_much else None):
-            critical = not found.too_much and _indicator(status) == "critical"
+            critical = not found.too_much and _loudest(encounter, status) == "critical"
             return Alert(status, "critical" if critical else "warning", found)
     return None
 
 
 def _leading(encounter: Encounter, statuses: Sequence[Status]) -> Status:
-    """Behind a nodule that is ordered for, or whose data are disputed, an overdue one speaks.
+    """Behind a nodule that is ordered for, left to others or disputed, an overdue one speaks.
 
     So does a nodule that was found after an override, which was no answer to it.
     """
@@ -136,6 +136,9 @@ def _leading(encounter: Encounter, statuses: Sequence[Status]) -> Status:
     owed = [it for it in others if it.state in ("needs-order", "overdue")]
     if not owed:
         return first
+    if _is_left_to_others(encounter, first):
+        late = (it for it in owed if it.state == "overdue")
+        return next((it for it in late if not _outside_guideline(it)), first)
     override = _overridden(encounter, first)
     if override:
         known = max(first_seen(first.nodule) or dt.date.min, override.at.date() - _REPORT_TAKES)
@@ -186,6 +189,15 @@ def _overridden(encounter: Encounter, status: Status, draft: Order | None = None
     )
 
 
+def _earlier(encounter: Encounter, status: Status) -> list[Shown]:
+    return [it for it in encounter.shown if it.nodule == status.nodule.id and not it.draft]
+
+
+def _is_left_to_others(encounter: Encounter, status: Status) -> bool:
+    is_told = _outside_guideline(status) and _told(status, _earlier(encounter, status))
+    return is_told or _with_specialist(status)
+
+
 def _with_specialist(status: Status) -> bool:
     """Whether the step is a referral, and the patient is in oncology or transplant care."""
     refers = status.nodule.recommendation.actions[:1] == ("specialist",)
@@ -193,11 +205,11 @@ def _with_specialist(status: Status) -> bool:
 
 
 def _outside_guideline(status: Status) -> bool:
-    """Not a mass, nor a referral that the radiologist advised: these must not rest on one card."""
+    """Not a mass, nor a step that the radiologist advised: these must not rest on one card."""
     step, facts = status.nodule.recommendation, status.nodule.facts
     size = ends_of(facts["long_axis_mm"]) or (0, 0)
     owed = step.category or size[0] > MASS_ABOVE_MM
-    advised = value_of(facts, "reported_action") == "specialist"
+    advised = value_of(facts, "reported_action") in (*WORK_UP, *CONSULTS)
     return step.actions[:1] == ("specialist",) and not owed and not advised
 
 
@@ -220,6 +232,12 @@ def _unneeded(statuses: Sequence[Status], care: Care) -> Order | None:
         if order.reason == "nodule" and from_before and still_to_come:
             return order
     return None
+
+
+def _loudest(encounter: Encounter, status: Status) -> Indicator:
+    """Not critical while what went unread may show that the step was taken, or is not wanted."""
+    indicator = _indicator(status)
+    return "warning" if indicator == "critical" and not encounter.care.complete else indicator
 
 
 def _indicator(status: Status) -> Indicator:

@@ -281,3 +281,46 @@ async def test_a_card_that_was_shown_again_and_again_can_still_be_overridden(cli
     cards = [await clinic.view() for _ in range(4)]
     await clinic.override(cards[-1], "declined")
     assert await clinic.view(COLLEAGUE) is None
+
+
+@pytest.mark.parametrize(
+    "patient", [smoker("1993-01-01"), smoker() + diagnosis(COLON_CANCER, -900)]
+)
+async def test_a_biopsy_that_the_radiologist_advised_is_not_told_just_once(clinic_with, patient):
+    text = "A 25 mm spiculated nodule in the right upper lobe. IMPRESSION: Recommend biopsy."
+    clinic = await clinic_with(patient + dictated(-10, text))
+    await clinic.view()
+    clinic.wait(120)
+    assert "overdue" in (await clinic.view(COLLEAGUE))["summary"]
+
+
+async def test_a_nodule_that_is_told_once_hides_no_overdue_one(clinic_with):
+    text = (
+        "A 4 mm endobronchial nodule in the left main bronchus. "
+        "A 7 mm solid nodule in the right upper lobe."
+    )
+    clinic = await clinic_with(smoker() + dictated(-10, text))
+    assert "Specialist review" in (await clinic.view())["summary"]
+    assert await clinic.view() is None
+    clinic.wait(500)
+    assert (await clinic.view())["summary"].startswith("7 mm solid RUL nodule")
+
+
+@pytest.mark.parametrize("key", ["conditions", "procedures", "orders"])
+async def test_no_card_is_critical_while_the_step_may_have_been_taken(clinic_with, key):
+    clinic = await clinic_with(LARGE)
+    clinic.wait(100)
+    request = clinic.request()
+    request["prefetch"][key] = {"resourceType": "OperationOutcome", "issue": [{"code": "timeout"}]}
+    del request["fhirServer"], request["fhirAuthorization"]
+    card = await clinic.card_for(request)
+    assert card["indicator"] == "warning"
+    assert "the step may be in hand" in card["detail"]
+    assert (await clinic.view(COLLEAGUE))["indicator"] == "critical"
+
+
+async def test_a_selection_can_name_its_version(clinic_with):
+    clinic = await clinic_with(MEDIUM)
+    request = clinic.request("order-select", [draft("ct")])
+    request["context"]["selections"][0] += "/_history/1"
+    assert (await clinic.card_for(request))["summary"].startswith("Chest CT is not enough")
