@@ -21,7 +21,7 @@ from cds_service.ledger.schema import chains, records
 from cds_service.ledger.worklist import worklist
 from cds_service.worklist.index import catch_up
 from cds_service.worklist.tracking import track
-from mappings.fhir.reader import read_care
+from mappings.fhir.reader import Record
 from tests.cds_service.hooks.clinic import PATIENT, START
 from tests.cds_service.hooks.records import MEDIUM, ordered, scan, smoker
 from tests.cds_service.pages.ward import Ward, open_ward
@@ -103,7 +103,7 @@ def _track_ms(ward: Ward) -> float:
     chart = named(MEDIUM)
     ward.ehr.add(*chart)
     view(ward)
-    care, patient = read_care(PATIENT, chart, as_of=START.date()), json.dumps(chart[0]).encode()
+    care, patient = Record(PATIENT, chart, as_of=START.date()).care(), json.dumps(chart[0]).encode()
 
     def job(book: Book) -> float:
         recorded = Recorded(book.last_complete().assessment, {})

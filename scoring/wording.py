@@ -8,6 +8,7 @@ from scoring.care import day_in_words
 from scoring.chart import Correction
 from scoring.facts import Fact, Source, ends_of, value_of
 from scoring.guidelines import GUIDELINES
+from scoring.guidelines.advice import MASS_ABOVE_MM
 from scoring.guidelines.fleischner import LOW_RISK_AFTER_PET
 from scoring.measures import exact
 from scoring.models.lions_prey import LIONS_PREY
@@ -130,7 +131,7 @@ def nodule_name(nodule: NoduleAssessment) -> str:
         fact_value("long_axis_mm", facts["long_axis_mm"]) if size else "Unmeasured",
         facts["composition"].value if facts["composition"].state == "recorded" else None,
         value_of(facts, "lobe") or "lung",
-        "mass" if size and size[0] > 30 else "nodule",
+        "mass" if size and size[0] > MASS_ABOVE_MM else "nodule",
     ]
     return " ".join(map(str, filter(None, words)))
 

@@ -12,7 +12,7 @@ from cds_service.ehr.errors import FatalError, OutOfBoundsError
 from cds_service.ehr.pool import MAX_REPLY_BYTES, Pool, Reply
 from cds_service.urls import place_of
 from mappings.fhir.bundle import Page, read_page
-from mappings.fhir.resources import is_fetchable
+from mappings.fhir.resources import DECODING_ERRORS, is_fetchable
 
 FHIR_JSON = "application/fhir+json"
 MAX_PAGES = 30
@@ -198,5 +198,5 @@ def _written(kind: str, reply: Reply) -> Written:
 def _json_object(body: bytes) -> dict[str, Any]:
     try:
         return msgspec.json.decode(body, type=dict[str, Any])
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except DECODING_ERRORS:
         return {}

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from mappings.fhir.person import read_person
+from mappings.fhir.resources import DECODING_ERRORS
 
 MOST_CHARS = 200
 MOST_LISTED = 3
@@ -52,7 +53,7 @@ def read_contact(patient_id: str, resource: bytes, today: dt.date) -> Contact:
     """The preferred phone comes first. What cannot be read is left out."""
     try:
         patient = msgspec.json.decode(resource, type=_Patient)
-    except (ValueError, msgspec.DecodeError, RecursionError):
+    except DECODING_ERRORS:
         patient = _Patient()
     person = read_person(patient_id, resource)
     points = [it for it in patient.telecom if it.is_phone(today.isoformat())]

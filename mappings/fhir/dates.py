@@ -5,8 +5,8 @@ import datetime as dt
 import re
 
 from scoring.chart import Span
+from scoring.measures import DAYS_PER_YEAR
 
-DAYS_PER_YEAR = 365.25
 _FORM = re.compile(r"(\d{4})(?:-(\d\d)(?:-(\d\d)(T.+)?)?)?")
 
 

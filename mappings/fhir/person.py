@@ -6,6 +6,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
+from mappings.fhir.resources import DECODING_ERRORS
 from scoring.care import day_in_words
 
 
@@ -50,7 +51,7 @@ def read_person(patient_id: str, resource: bytes) -> Person:
     """Without a name that can be read, the id stands for it."""
     try:
         patient = msgspec.json.decode(resource, type=_Patient)
-    except (ValueError, msgspec.DecodeError, RecursionError):
+    except DECODING_ERRORS:
         patient = _Patient()
     names = sorted(patient.name, key=lambda it: (it.use != "official", it.use != "usual"))
     written = (it.text or " ".join(filter(None, (*it.given, it.family))) for it in names)

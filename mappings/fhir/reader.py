@@ -124,18 +124,6 @@ def read_chart(
     return Record(patient_id, resources, as_of=as_of, terminology=terminology).chart(unread=unread)
 
 
-def read_care(
-    patient_id: str,
-    resources: Iterable[Json],
-    *,
-    as_of: dt.date,
-    complete: bool = True,
-    terminology: Terminology = STANDARD,
-) -> Care:
-    record = Record(patient_id, resources, as_of=as_of, terminology=terminology)
-    return record.care(complete=complete)
-
-
 def read_order(resource: Json, *, terminology: Terminology = STANDARD) -> Order | None:
     """A draft or signed order, without the chart; None if it is no step in a nodule's care."""
     index = Index(None, [resource], dt.date.max, terminology)

@@ -11,7 +11,7 @@ from scoring.assessment import Assessment, NoduleAssessment, Score
 from scoring.guidelines import GUIDELINES
 from scoring.guidelines.fleischner import HIGH_RISK, LOW_RISK
 from scoring.identity import digest
-from scoring.models import ALL_MODELS, about
+from scoring.models import about
 from scoring.policy import Policy
 from scoring.vocabulary import SPECS
 
@@ -138,11 +138,6 @@ def band(score: Score) -> Band | None:
         return None
     lowest = _band(score.low)
     return lowest if lowest == _band(score.high) else None
-
-
-def model_name(model: str) -> str:
-    """A stored assessment can name a model that this version no longer has."""
-    return ALL_MODELS[model].name if model in ALL_MODELS else model
 
 
 def advice(nodule: NoduleAssessment) -> str:

@@ -4,13 +4,14 @@ import datetime as dt
 from collections.abc import Container, Iterable
 from typing import Literal
 
-from mappings.fhir.dates import DAYS_PER_YEAR, When, add_years
+from mappings.fhir.dates import When, add_years
 from mappings.fhir.index import Index
 from mappings.fhir.quantities import convert, quantity_of, read_number
 from mappings.fhir.resources import Answer, Condition, Observation
 from mappings.terminology import meaning_of_words
 from scoring.chart import SmokingRecord, Span
 from scoring.facts import Fact, Source, recorded, unknown
+from scoring.measures import DAYS_PER_YEAR
 from scoring.vocabulary import ImplausibleValueError, check
 
 Status = Literal["never", "former", "current", "ever"]
