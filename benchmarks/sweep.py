@@ -1,7 +1,7 @@
 """Sweeps a synthetic export, beside a one-process `json.loads` loop that only reads its files.
 
     python -m benchmarks.sweep [--quick]
-    python -m benchmarks.sweep --gzip --patients 100000 --patients 1000000
+    python -m benchmarks.sweep --gzip --rounds 1 --patients 100000 --patients 1000000
 
 100,000 patients take 5 GB of disk, or 0.6 GB with --gzip, and 0.7 GB more for work files.
 """
@@ -17,6 +17,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 import psutil
 
@@ -59,17 +60,41 @@ def _cpu_of_children() -> float:
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
-def measure(folder: Path, patients: int, zipped: bool, workers: int) -> tuple[Cost, Cost]:
+def measure(
+    folder: Path, patients: int, zipped: bool, workers: int, rounds: int
+) -> list[tuple[Cost, Cost]]:
+    """The loop and the sweep take turns, so that a noisy minute favours neither."""
     export, out = folder / "export", folder / "worklist.csv"
     write_export(export, patients, zipped=zipped)
-    os.sync()  # or the kernel would still be writing the export, on a core that the sweep needs
-    loop = cost_of([sys.executable, "-c", LOOP, export])
     options = ["--as-of", AS_OF, "--workers", workers, "--out", out]
-    sweep = cost_of([NODULE_CDS, "sweep", export, *options])
-    with out.open(encoding="utf-8") as file:
-        found = [row["patient"] for row in csv.DictReader(file)]
-    assert len(found) == len(set(found)) == len(range(0, patients, 10)), "a wrong worklist"
-    return loop, sweep
+    pairs = []
+    for _ in range(rounds):
+        os.sync()  # or the kernel would still be writing, on a core that the next one needs
+        loop = cost_of([sys.executable, "-c", LOOP, export])
+        pairs.append((loop, cost_of([NODULE_CDS, "sweep", export, *options])))
+        with out.open(encoding="utf-8") as file:
+            found = [row["patient"] for row in csv.DictReader(file)]
+        assert len(found) == len(set(found)) == len(range(0, patients, 10)), "a wrong worklist"
+        out.unlink()
+    return pairs
+
+
+def row_of(patients: int, pairs: list[tuple[Cost, Cost]]) -> list[str]:
+    loops, sweeps = zip(*pairs, strict=True)
+    ratios = [loop.seconds / sweep.seconds for loop, sweep in pairs]
+
+    def times(costs):
+        clock, cpu = median(it.seconds for it in costs), median(it.cpu_seconds for it in costs)
+        return f"{clock:.1f} / {cpu:.1f}"
+
+    return [
+        f"{patients:,}",
+        f"{patients * RESOURCES:,}",
+        times(loops),
+        times(sweeps),
+        f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
+        f"{max(it.peak_mb for it in sweeps):.0f}",
+    ]
 
 
 def main() -> None:
@@ -77,26 +102,18 @@ def main() -> None:
     parser.add_argument("--patients", type=int, action="append", help="repeatable")
     parser.add_argument("--gzip", action="store_true")
     parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--quick", action="store_true", help="10,000 patients")
     given = parser.parse_args()
     print_machine()
     rows = []
     for patients in given.patients or [10_000 if given.quick else 100_000]:
         with tempfile.TemporaryDirectory() as folder:
-            loop, sweep = measure(Path(folder), patients, given.gzip, given.workers)
-        rows.append(
-            [
-                f"{patients:,}",
-                f"{patients * RESOURCES:,}",
-                f"{loop.seconds:.1f} / {loop.cpu_seconds:.1f}",
-                f"{sweep.seconds:.1f} / {sweep.cpu_seconds:.1f}",
-                f"{loop.seconds / sweep.seconds:.2f}",
-                f"{loop.cpu_seconds * given.workers / sweep.cpu_seconds:.2f}",
-                f"{sweep.peak_mb:.0f}",
-            ]
-        )
+            pairs = measure(Path(folder), patients, given.gzip, given.workers, given.rounds)
+        rows.append(row_of(patients, pairs))
+    print(f"Medians of {given.rounds} rounds.\n")
     header = ["Patients", "Resources", "Loop, s (clock / CPU)", "Sweep, s (clock / CPU)"]
-    print_table([*header, "Times as fast", "By CPU time a worker", "Sweep's memory, MB"], rows)
+    print_table([*header, "Times as fast (range)", "Sweep's memory, MB"], rows)
 
 
 if __name__ == "__main__":
