@@ -2,7 +2,7 @@
 
 import hashlib
 import html
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
 from msgspec import Struct
@@ -24,6 +24,7 @@ FORMATS = ("text/plain", "html", "rtf", "pdf", "xml")
 # A report gives way to one of the same scan and code whose status ranks higher.
 RANKS = {"partial": 0, "preliminary": 0, "amended": 2, "corrected": 2}
 FINAL = 1
+_OF_THE_TEXT = frozenset(("presentedForm", "content", "result", "conclusion"))
 
 
 class Part(Struct, frozen=True):
@@ -68,8 +69,10 @@ def find_documents(index: Index, exams: Exams) -> list[tuple[Document, Exam]]:
     ]
 
 
-def _groups(index: Index, reports: list[Report]) -> Iterator[list[Report]]:
+def _groups(index: Index, reports: list[Report]) -> Iterable[list[Report]]:
     """The records that make up each report of one scan. A report is followed by its addenda."""
+    if len(reports) == 1 and isinstance(reports[0], DiagnosticReport):
+        return [reports]
     notes = [it for it in reports if isinstance(it, DocumentReference)]
     notes = [it for it in notes if not (it.relates_to and index.is_future(it.date))]
     replaced = {
@@ -116,12 +119,12 @@ def _issued(report: Report) -> float:
 
 
 def _document(index: Index, exam: Exam, group: list[Report]) -> Document | None:
-    parts = tuple(dict.fromkeys(part for report in group for part in _parts(index, report)))
+    parts = tuple(dict.fromkeys([part for report in group for part in _parts(index, report)]))
     reports = [it for it in group if isinstance(it, DiagnosticReport)]
-    summaries = dict.fromkeys(_summary(index, it, needed=not parts) for it in reports)
+    summaries = dict.fromkeys([_summary(index, it, needed=not parts) for it in reports])
     summary = "".join(summaries)
     gap = None
-    if any({"presentedForm", "content", "result", "conclusion"} & {*it.dropped} for it in group):
+    if [it for it in group if not _OF_THE_TEXT.isdisjoint(it.dropped)]:
         gap = "Part of the report is malformed"
     elif not parts and any(index.lacks(it, it.result) and not it.text for it in reports):
         gap = "Some of the report's results are not available"
@@ -142,7 +145,9 @@ def _stamps(report: Report) -> list[tuple[str, str]]:
 def _parts(index: Index, report: Report) -> list[Part]:
     """Attachments of different types are forms of one text. Those of one type are its pieces."""
     parts = [_part(index, report, it) for it in attachments_of(report) if it.data or it.url]
-    best = min(map(_format, parts), default=0)
+    if len(parts) < 2:
+        return parts
+    best = min(map(_format, parts))
     return [part for part in parts if _format(part) == best]
 
 
@@ -163,6 +168,8 @@ def _format(part: Part) -> int:
 
 def _summary(index: Index, report: DiagnosticReport, *, needed: bool) -> str:
     """The results in words, or else the narrative, which repeats them; then the conclusion."""
+    if not (report.result or report.text or report.conclusion):
+        return ""
     findings: list[str] = []
     impressions: list[str] = []
     for result in index.follow(report, report.result, Observation, needed=needed):

@@ -45,7 +45,7 @@ def full_text(document: Document, fetched: Fetched) -> str:
     """Its parts or, without any, its summary. Raises UnreadableError."""
     if not document.parts:
         return text_of(document.summary.encode(), "text/html")
-    return "\n\n".join(dict.fromkeys(text_of(*_content(it, fetched)) for it in document.parts))
+    return "\n\n".join(dict.fromkeys([text_of(*_content(it, fetched)) for it in document.parts]))
 
 
 def _content(part: Part, fetched: Fetched) -> tuple[bytes, str]:

@@ -73,5 +73,7 @@ def csv_line(values: Iterable[object]) -> str:
 def _as_text(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.6f}"
-    text = "" if value is None else str(value)
+    if value is None:
+        return ""
+    text = str(value)
     return f"'{text}" if _FORMULA.match(text) else text

@@ -87,6 +87,8 @@ def match(earlier: Sequence[Look], later: Sequence[Look], *, one_exam: bool) -> 
 
     def settle(test: Callable[[Look, Look], bool]) -> None:
         passed = [(i, j) for i, j in pairs if test(earlier[i], later[j])]
+        if not passed:
+            return
         olds, news = Counter(i for i, _ in passed), Counter(j for _, j in passed)
         sure = {i: j for i, j in passed if olds[i] == news[j] == 1}
         matches.update({j: Match(i) for i, j in sure.items()})
