@@ -159,7 +159,7 @@ def _cautions(status: Status, encounter: Encounter, caveats: tuple[str, ...]) ->
     if status.state == "overdue" and status.order:
         lines.append(f"It was ordered on {day_in_words(status.order.source.date)}, but not done.")
     if not encounter.care.complete:
-        lines.append("Orders, procedures or diagnoses could not be read: the step may be in hand.")
+        lines.append("Orders and procedures could not be read: the step may be in hand.")
     if caveats:
         lines.append(f"The EHR says that it may have withheld records: {', '.join(caveats)}.")
     for report in assessment.unread_reports[:MAX_LISTED]:

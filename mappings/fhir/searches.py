@@ -14,7 +14,7 @@ PAGE_SIZE = 100  # the most that Oracle Health gives of DiagnosticReports
 
 
 class Search(Struct, frozen=True):
-    """If it fails, its `topics` are unread and, with `care`, we may have missed what was done."""
+    """If it fails, its `topics` are unread and, with `care`, we may have missed an order."""
 
     template: str
     topics: tuple[Topic, ...] = ()
@@ -46,7 +46,7 @@ def searches_for(terminology: Terminology) -> dict[str, Search]:
         "smoking": Search(_template("Observation", f"&code={smoking}"), ("smoking",)),
         "nodules": Search(_template("Observation", f"&code={nodules}"), ("findings",)),
         # No portable search can ask for a range of ICD codes.
-        "conditions": Search(_template("Condition"), ("conditions",), care=True),
+        "conditions": Search(_template("Condition"), ("conditions",)),
         "family": Search(_template("FamilyMemberHistory"), ("family",)),
         "reports": Search(_template("DiagnosticReport", f"&category={radiology}"), ("findings",)),
         # Not every report has a category.

@@ -237,7 +237,8 @@ def _unneeded(statuses: Sequence[Status], care: Care) -> Order | None:
 def _loudest(encounter: Encounter, status: Status) -> Indicator:
     """Not critical while what went unread may show that the step was taken, or is not wanted."""
     indicator = _indicator(status)
-    return "warning" if indicator == "critical" and not encounter.care.complete else indicator
+    all_read = encounter.current and encounter.care.complete
+    return "warning" if indicator == "critical" and not all_read else indicator
 
 
 def _indicator(status: Status) -> Indicator:

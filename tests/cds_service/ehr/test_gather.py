@@ -152,7 +152,7 @@ async def test_a_failure_is_unread_and_logged_without_the_patient(pattern, unrea
     rig.mock.fail(pattern, status)
     gathered = await rig.gather()
     assert gathered.chart.unread == unread
-    assert gathered.care.complete == (pattern not in ("Condition", "ServiceRequest"))
+    assert gathered.care.complete == (pattern != "ServiceRequest")
     assert f"HTTP {status}" in caplog.text
     assert ID not in caplog.text
 
