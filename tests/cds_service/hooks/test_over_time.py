@@ -315,7 +315,7 @@ async def test_no_card_is_critical_while_the_step_may_have_been_taken(clinic_wit
     del request["fhirServer"], request["fhirAuthorization"]
     card = await clinic.card_for(request)
     assert card["indicator"] == "warning"
-    assert "the step may be in hand" in card["detail"]
+    assert "could not be read" in card["detail"].lower()
     assert (await clinic.view(COLLEAGUE))["indicator"] == "critical"
 
 
