@@ -71,14 +71,17 @@ def print_results(timings: Timings, lines: tuple[str, ...], sizes: tuple[int, ..
 
 @click.command(help=__doc__)
 @click.option("--quick", is_flag=True, help="3 rounds of 0.2 s, in place of 7 of 1.5 s.")
+@click.option("--rounds", type=click.IntRange(min=1), help="More give a steadier figure.")
 @click.option("--line", "lines", type=click.Choice(list(LINES)), multiple=True, help="Only these.")
 @click.option("--size", "sizes", type=click.IntRange(min=10), multiple=True, help="Only these.")
 @click.option("--profile", is_flag=True, help="Sample the server of one --line at one --size.")
-def main(quick: bool, lines: tuple[str, ...], sizes: tuple[int, ...], profile: bool) -> None:
+def main(
+    quick: bool, rounds: int | None, lines: tuple[str, ...], sizes: tuple[int, ...], profile: bool
+) -> None:
     if profile and not len(lines) == len(sizes) == 1:
         raise click.UsageError("--profile takes one --line and one --size")
     lines, sizes = lines or tuple(LINES), sizes or SIZES
-    rounds, seconds = (3, 0.2) if quick else (7, 1.5)
+    rounds, seconds = (rounds or 3, 0.2) if quick else (rounds or 7, 1.5)
     print_machine()
     with ExitStack() as stack:
         stage = Stage(stack)
@@ -87,7 +90,10 @@ def main(quick: bool, lines: tuple[str, ...], sizes: tuple[int, ...], profile: b
             print_profile(*cases.values(), seconds=5 if quick else 20)
         else:
             print(f"Medians of {rounds} rounds of {seconds} s.\n", flush=True)
-            print_results(measure(cases, rounds, seconds), lines, sizes)
+            timings: Timings = {}
+            for size in sizes:  # one at a time, so that what is compared is timed close together
+                timings |= measure({(it, size): cases[it, size] for it in lines}, rounds, seconds)
+            print_results(timings, lines, sizes)
 
 
 if __name__ == "__main__":
