@@ -1,13 +1,12 @@
 """An export's NDJSON files, cut into pieces that workers can read side by side."""
 
-import gzip
 import io
 import os
-import zlib
 from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from isal import igzip, isal_zlib  # It inflates several times as fast as zlib, and we do so twice.
 from msgspec import Struct
 
 SUFFIXES = (".ndjson", ".jsonl", ".ndjson.gz", ".jsonl.gz")
@@ -62,7 +61,7 @@ def stamp_of(piece: Piece) -> tuple[int, int]:
 def blocks(piece: Piece) -> Generator[tuple[int, bytes]]:
     """Whole lines, some at a time, with their offset."""
     try:
-        with gzip.open(piece.path) if piece.zipped else Path(piece.path).open("rb") as file:
+        with igzip.open(piece.path) if piece.zipped else Path(piece.path).open("rb") as file:
             if piece.start:
                 file.seek(piece.start - 1)
                 file.readline(MAX_LINE_BYTES)
@@ -76,7 +75,7 @@ def blocks(piece: Piece) -> Generator[tuple[int, bytes]]:
                         raise DamagedError(f"has a line of over {MAX_LINE_BYTES // 2**20} MiB")
                 yield offset, block
                 offset += len(block)
-    except (EOFError, gzip.BadGzipFile, zlib.error):
+    except (EOFError, igzip.BadGzipFile, isal_zlib.error):
         raise DamagedError("is a gzip file that is cut short or damaged") from None
 
 
