@@ -61,7 +61,7 @@ def stamp_of(piece: Piece) -> tuple[int, int]:
 def blocks(piece: Piece) -> Generator[tuple[int, bytes]]:
     """Whole lines, some at a time, with their offset."""
     try:
-        with igzip.open(piece.path) if piece.zipped else Path(piece.path).open("rb") as file:
+        with _opened(piece) as file:
             if piece.start:
                 file.seek(piece.start - 1)
                 file.readline(MAX_LINE_BYTES)
@@ -75,7 +75,7 @@ def blocks(piece: Piece) -> Generator[tuple[int, bytes]]:
                         raise DamagedError(f"has a line of over {MAX_LINE_BYTES // 2**20} MiB")
                 yield offset, block
                 offset += len(block)
-    except (EOFError, igzip.BadGzipFile, isal_zlib.error):
+    except (EOFError, igzip.BadGzipFile, isal_zlib.error):  # type: ignore[misc]
         raise DamagedError("is a gzip file that is cut short or damaged") from None
 
 
@@ -101,6 +101,12 @@ def rereading(piece: Piece) -> Iterator[Callable[[int, int], bytes]]:
 
     with closing(blocks(piece)) as later:
         yield read
+
+
+def _opened(piece: Piece) -> io.BufferedIOBase:
+    if piece.zipped:
+        return igzip.IGzipFile(piece.path)  # type: ignore[no-untyped-call]
+    return Path(piece.path).open("rb")
 
 
 def _room(piece: Piece, position: int) -> int:

@@ -29,7 +29,7 @@ _BY_PATIENT = r"""
         force_not_null = ['patient'], hive_partitioning = false, buffer_size = 1048576,
         columns = {
             turn: 'UINTEGER', patient: 'VARCHAR', spool: 'INTEGER', start: 'BIGINT',
-            length: 'INTEGER'
+            length: 'INTEGER', inflated: 'INTEGER'
         }
     ) ORDER BY turn, patient, spool, start
 """
@@ -59,7 +59,7 @@ def batches(folder: Path) -> Iterator[tuple[int, Batch]]:
         for patient, own in groupby(chain.from_iterable(map(streamed, shares)), key=itemgetter(0)):
             places = [row[1:] for row in own]
             batch.append((patient, places))
-            size += sum(map(itemgetter(2), places))
+            size += sum(map(itemgetter(-1), places))
             if len(batch) == BATCH_PATIENTS or size >= BATCH_BYTES:
                 yield number, batch
                 batch, number, size = [], number + 1, 0

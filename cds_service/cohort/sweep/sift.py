@@ -1,7 +1,7 @@
 """The two passes over an export, a piece at a time. Only the head of a line is decoded, once."""
 
 import re
-from itertools import accumulate, compress, count, groupby
+from itertools import compress, count, groupby
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from cds_service.cohort.sweep.files import (
     stamp_of,
 )
 from cds_service.cohort.sweep.leads import Line, read_line, which_are_leads
+from cds_service.cohort.sweep.notes import Notes, wanted_lines
 from cds_service.cohort.sweep.outcome import HARMLESS, issues_in
 from cds_service.cohort.sweep.spool import Keep, spool
 from cds_service.cohort.sweep.wanted import takers
@@ -64,16 +65,20 @@ def find_leads(folder: Path, terminology: Terminology, job: tuple[int, Piece]) -
     """The first pass: spool what could show a nodule, and note whose each line is and where."""
     number, piece = job
     sifted = Sifted()
-    with spool(folder, number) as keep, written(folder / f"{number}.owners") as file:
+    with (
+        spool(folder, number, deflate=piece.zipped) as keep,
+        written(folder / f"{number}.owners") as file,
+    ):
         file.write(_encode(stamp_of(piece)) + b"\n")
+        notes = Notes(file)
         try:
             for offset, data in blocks(piece):
                 lines = lines_in(data)
-                owners = _sift(lines, terminology, sifted, keep)
-                file.write(_encode((offset, [*map(len, lines)], owners)) + b"\n")
+                notes.add(offset, lines, _sift(lines, terminology, sifted, keep))
                 sifted.lines += len(lines)
         except DamagedError as error:
             sifted.damage = str(error)
+        notes.flush()
     save(folder / f"{number}.json", sifted)
 
 
@@ -156,7 +161,7 @@ def find_charts(leads: Path, folder: Path, wanted: Path, job: tuple[int, Piece])
     """The second pass: spool all that the wanted patients' charts hold, whatever its code."""
     number, piece = job
     with (
-        spool(folder, number) as keep,
+        spool(folder, number, deflate=piece.zipped) as keep,
         (leads / f"{number}.owners").open("rb") as notes,
         rereading(piece) as read,
         takers(wanted) as takers_of,
@@ -164,7 +169,6 @@ def find_charts(leads: Path, folder: Path, wanted: Path, job: tuple[int, Piece])
         if next(notes) != _encode(stamp_of(piece)) + b"\n":
             raise SweepError(f"{piece.path} has changed during the sweep")
         # The notes end before any damage, which the first pass has reported.
-        for offset, lengths, owners in map(msgspec.json.decode, notes):
-            starts = list(accumulate(lengths, initial=offset))
-            for at, patient in takers_of(owners):
-                keep(patient, read(starts[at], lengths[at]))
+        for offset, length, patients in wanted_lines(notes, takers_of):
+            for patient in patients:
+                keep(patient, read(offset, length))

@@ -13,21 +13,28 @@ from operator import itemgetter
 from pathlib import Path
 from zlib import crc32
 
+from isal import isal_zlib
+
 from cds_service.cohort.saving import written
 from cds_service.cohort.sweep.files import lines_in
 
 # Lines wait in memory, so that those of one patient lie together and take one row of the index.
 HELD_BYTES = 16 * 2**20
 TURNS = 2**32
+_NO_HEADER = -15  # zlib's `wbits` for bare deflate
 
 Keep = Callable[[str, bytes], object]
-Place = tuple[int, int, int]  # the spool's number, and the offset and length of some lines
+# Of some lines: their spool's number, their offset and length there, and their size once inflated.
+Place = tuple[int, int, int, int]
 Batch = list[tuple[str, list[Place]]]  # by patient
 
 
 @contextmanager
-def spool(folder: Path, number: int) -> Iterator[Keep]:
-    """A function that keeps a line for a patient, whose id must be printable."""
+def spool(folder: Path, number: int, *, deflate: bool = False) -> Iterator[Keep]:
+    """A function that keeps a line for a patient, whose id must be printable.
+
+    `deflate` is for gzip files, so that the work files stay smaller than the export.
+    """
     held: defaultdict[str, list[bytes]] = defaultdict(list)
     size = 0
     with written(folder / f"{number}.index") as index, written(folder / f"{number}.lines") as file:
@@ -35,8 +42,11 @@ def spool(folder: Path, number: int) -> Iterator[Keep]:
         def flush() -> None:
             offset = file.tell()
             for turn, patient in sorted((crc32(it.encode()), it) for it in held):
-                length = file.write(b"".join(held[patient]))
-                index.write(f"{turn}\t{patient}\t{number}\t{offset}\t{length}\n".encode())
+                text = b"".join(held[patient])
+                packed = isal_zlib.compress(text, 1, _NO_HEADER) if deflate else text
+                length = file.write(min(text, packed, key=len))
+                row = f"{turn}\t{patient}\t{number}\t{offset}\t{length}\t{len(text)}\n"
+                index.write(row.encode())
                 offset += length
             held.clear()
 
@@ -62,8 +72,10 @@ def lines_of(folder: Path, batch: Batch) -> dict[str, list[bytes]]:
     for number, places in groupby(wanted, key=itemgetter(0)):
         file = os.open(f"{folder}/{number}.lines", os.O_RDONLY)
         try:
-            for _, offset, length, patient in places:
-                found[patient] += lines_in(os.pread(file, length, offset))
+            for _, offset, length, size, patient in places:
+                data = os.pread(file, length, offset)
+                text = data if length == size else isal_zlib.decompress(data, _NO_HEADER, size)
+                found[patient] += lines_in(text)
         finally:
             os.close(file)
     return found

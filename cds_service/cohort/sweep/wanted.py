@@ -32,24 +32,19 @@ def save_wanted(path: Path, wants: Iterable[Want]) -> None:
 
 
 @contextmanager
-def takers(path: Path) -> Iterator[Callable[[list[str]], list[tuple[int, str]]]]:
-    """A function that gives the position of each wanted owner, with each patient who wants it."""
+def takers(path: Path) -> Iterator[Callable[[str], list[str]]]:
+    """A function that gives the patients who want an owner's lines."""
     sieve = _sieve(path, path.stat().st_mtime_ns)
     mask = len(sieve) - 1
     with _opened(path, "immutable=1") as database:
 
-        @lru_cache(maxsize=4096)
-        def patients_of(owner: str) -> list[tuple[str]]:
-            return database.execute(
-                "SELECT patient FROM wanted WHERE owner = ?", [owner]
-            ).fetchall()
+        def takers_of(owner: str) -> list[str]:
+            if not sieve[hash(owner) & mask]:
+                return []
+            rows = database.execute("SELECT patient FROM wanted WHERE owner = ?", [owner])
+            return [patient for (patient,) in rows]
 
-        yield lambda owners: [
-            (position, patient)
-            for position, owner in enumerate(owners)
-            if sieve[hash(owner) & mask]
-            for (patient,) in patients_of(owner)
-        ]
+        yield takers_of
 
 
 @lru_cache(maxsize=1)

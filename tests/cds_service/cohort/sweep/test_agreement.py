@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 from cds_service.cohort.executor import Executor
-from cds_service.cohort.sweep import files, grouping, wanted
+from cds_service.cohort.sweep import files, grouping, notes, wanted
 from cds_service.cohort.sweep.charts import Reader
 from cds_service.cohort.sweep.run import Export, Sweep
 from cds_service.config import site_from
@@ -161,6 +161,7 @@ def any_resource(rng, patient, number, others):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_filter_never_changes_a_result(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(files, "BLOCK_BYTES", 1000 * seed + 1)
+    monkeypatch.setattr(notes, "LINES_A_NOTE", 30**seed)
     monkeypatch.setattr(grouping, "SHARE_BYTES", 1000 * 10**seed)
     monkeypatch.setattr(wanted, "SIEVE_BYTES", 1024)  # so that it lets others through
     rng, patients = random.Random(seed), {}
