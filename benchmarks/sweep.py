@@ -3,7 +3,7 @@
     python -m benchmarks.sweep [--quick]
     python -m benchmarks.sweep --gzip --rounds 1 --patients 100000 --patients 1000000
 
-100,000 patients take 5 GB of disk, or 0.6 GB with --gzip, and 0.7 GB more for work files.
+100,000 patients take 5 GB of disk, or 0.6 GB with --gzip, and up to 0.7 GB more for work files.
 """
 
 import argparse
