@@ -29,7 +29,7 @@ from cds_service.smart import routes as smart
 
 
 class App(FastAPI):
-    """Hook calls go past FastAPI's layers and routing, which would add a sixth to a small one."""
+    """Hook calls go past FastAPI's layers and routing, which they have no use for."""
 
     hook_calls: ASGIApp
 

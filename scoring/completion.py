@@ -158,7 +158,7 @@ def diameters(facts: Facts) -> Facts:
 
 
 def _bounded(size: Fact | None) -> Fact | None:
-    return size if size and (size.value is not None or size.within) else None
+    return size if ends_of(size) else None
 
 
 def _standing_in(size: Fact, note: str) -> Fact:

@@ -9,6 +9,7 @@ import msgspec
 from cds_service.auth.signing import SigningKey, client_jwt
 from cds_service.ehr.errors import FatalError
 from cds_service.ehr.pool import Pool
+from mappings.fhir.resources import DECODING_ERRORS
 
 T = TypeVar("T")
 
@@ -32,7 +33,7 @@ async def post(
 def decode(body: bytes, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(body, type=kind, strict=False)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except DECODING_ERRORS:
         raise FatalError("the reply is not what SMART and OpenID Connect specify") from None
 
 

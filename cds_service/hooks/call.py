@@ -21,7 +21,6 @@ from cds_service.runtime import Runtime
 from cds_service.serving.admission import shed
 from cds_service.worklist.tracking import track
 from scoring.alerting.alerts import Alert, Encounter, on_ordering, on_viewing
-from scoring.assessment import Assessment
 from scoring.care import Care, Order
 from scoring.chart import Chart
 
@@ -140,14 +139,11 @@ def _record(call: _Call, book: Book) -> tuple[Card | None, RefusalError | None, 
         if has_added and not call.known_nodule:
             return None
         if not has_added and not book.has_assessments:  # as for most patients
-            refusal = _refusal(call.chart)
-            _record_access(call, book, refusal)
-            return None, refusal, False
+            return None, _record_access(call, book, has_nodule=False), False
     recorded = assess_and_record(book, call.chart, site, call.now, context.encounter_id or None)
     track(book, recorded, call.care, call.patient, call.now)
     assessment = recorded.assessment
-    refusal = None if assessment.nodules else _refusal(assessment)
-    _record_access(call, book, refusal)
+    refusal = _record_access(call, book, has_nodule=bool(assessment.nodules))
     card = None
     if assessment.nodules and call.may_show:
         encounter = Encounter(
@@ -173,17 +169,20 @@ def _record(call: _Call, book: Book) -> tuple[Card | None, RefusalError | None, 
     return card, refusal, book.writes_pending
 
 
-def _record_access(call: _Call, book: Book, refusal: RefusalError | None) -> None:
+def _record_access(call: _Call, book: Book, *, has_nodule: bool) -> RefusalError | None:
+    """Gives the refusal that it records, if the call earns one."""
+    refusal = None if has_nodule else _refusal(call.chart)
     outcome = "incomplete" if refusal else "ok"
     book.record_access(call.request.context.user, call.request.hook, outcome, call.now)
+    return refusal
 
 
-def _refusal(read: Chart | Assessment) -> RefusalError | None:
+def _refusal(chart: Chart) -> RefusalError | None:
     """No nodule was found. That is an answer only if everything was read."""
-    if read.unread:
-        topics = ", ".join(read.unread)
+    if chart.unread:
+        topics = ", ".join(chart.unread)
         return RefusalError(412, f"No nodule was found, but this could not be read: {topics}")
-    if read.unread_reports:
+    if chart.unread_reports:
         return RefusalError(412, "No nodule was found, but a radiology report could not be read")
     return None
 

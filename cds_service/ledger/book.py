@@ -154,7 +154,7 @@ class Book:
         ended = [it for it in latest.values() if complete and it.id not in standing]
         if new or ended:
             versions = (terminology_version, _SOFTWARE_VERSION, _GUIDELINE_VERSIONS)
-            digests = keep_model_files(self.chain.cursor, policy.models) if policy.models else ()
+            digests = keep_model_files(self.chain.cursor, policy.models)
             bare = replace(policy, models=())
             body = EvaluationBody(chart, tuple(corrections), bare, assessment, *versions, digests)
             self.chain.append(Evaluation(ids, complete), now, body=body)

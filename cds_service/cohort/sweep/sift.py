@@ -2,7 +2,6 @@
 
 import re
 from itertools import compress, count, groupby
-from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,7 +23,7 @@ from cds_service.cohort.sweep.outcome import HARMLESS, issues_in
 from cds_service.cohort.sweep.spool import Keep, spool
 from cds_service.cohort.sweep.wanted import takers
 from cds_service.cohort.sweep.work import SweepError
-from mappings.fhir.heads import Owner
+from mappings.fhir.heads import TYPE_OF, Owner
 from mappings.fhir.resources import DECODING_ERRORS, TYPES, explain
 from mappings.terminology import Terminology
 
@@ -86,7 +85,7 @@ def _sift(lines: list[bytes], terminology: Terminology, sifted: Sifted, keep: Ke
     """For each line its patient, or else its `Type/id`. A run of one type is taken together."""
     owners: list[str] = []
     first = sifted.lines + 1
-    for kind, run in groupby(_heads_of(lines), attrgetter("resource_type")):
+    for kind, run in groupby(_heads_of(lines), TYPE_OF):
         heads, start = list(run), len(owners)
         if kind is None:
             for at, bad in enumerate(heads, start):
